@@ -1,0 +1,69 @@
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from typing import TYPE_CHECKING
+
+from botocore.exceptions import ClientError
+
+from chalicelib.errors import Forbidden, NotFound
+from chalicelib.ports.aws.clients import client, error_code
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.parameters import SecretsProvider
+
+_ADMIN_KEY_CACHE = timedelta(minutes=1)
+
+
+class ManagedSecrets:
+    def __init__(self, prefix: str, admin_key_arn: str) -> None:
+        self._prefix = prefix
+        self._admin_key_arn = admin_key_arn
+
+    def get(self, name: str) -> str:
+        """An ARN is read as it stands; the function's policy decides which ones may be."""
+        try:
+            return _read(name if name.startswith("arn:") else self._prefix + name, timedelta())
+        except ClientError as error:
+            if error_code(error) in ("ResourceNotFoundException", "InvalidRequestException"):
+                raise NotFound(f"There is no secret {name!r}. Store it with: stocktake secrets set {name}") from None
+            if error_code(error) == "AccessDeniedException":
+                raise Forbidden(f"This stage may not read {name!r}. Allow it in .chalice/config.json.") from None
+            raise
+
+    def put(self, name: str, value: str) -> None:
+        secrets = client("secretsmanager")
+        try:
+            secrets.put_secret_value(SecretId=self._prefix + name, SecretString=value)
+        except secrets.exceptions.ResourceNotFoundException:
+            secrets.create_secret(Name=self._prefix + name, SecretString=value)
+
+    def delete(self, name: str) -> None:
+        secrets = client("secretsmanager")
+        with suppress(secrets.exceptions.ResourceNotFoundException):
+            # A recovery window would keep the name taken for a week.
+            secrets.delete_secret(SecretId=self._prefix + name, ForceDeleteWithoutRecovery=True)
+
+    def names(self) -> list[str]:
+        listing = client("secretsmanager").get_paginator("list_secrets")
+        pages = listing.paginate(Filters=[{"Key": "name", "Values": [self._prefix]}])
+        found = (secret["Name"] for page in pages for secret in page["SecretList"])
+        return sorted(name.removeprefix(self._prefix) for name in found if name.startswith(self._prefix))
+
+    def admin_key(self) -> str:
+        return _read(self._admin_key_arn, _ADMIN_KEY_CACHE)
+
+
+def _read(secret_id: str, max_age: timedelta) -> str:
+    from aws_lambda_powertools.utilities.parameters import GetParameterError
+
+    try:
+        return str(_provider().get(secret_id, max_age=int(max_age.total_seconds()), force_fetch=not max_age))
+    except GetParameterError as error:
+        raise error.__context__ or error from None
+
+
+@cache
+def _provider() -> "SecretsProvider":
+    from aws_lambda_powertools.utilities.parameters import SecretsProvider
+
+    return SecretsProvider(boto3_client=client("secretsmanager"))

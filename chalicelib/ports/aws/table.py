@@ -1,0 +1,70 @@
+"""The one DynamoDB table: its items, and an index for each facet."""
+
+from typing import Any
+
+from pynamodb.attributes import BinaryAttribute, UnicodeAttribute
+from pynamodb.indexes import GlobalSecondaryIndex, IncludeProjection
+from pynamodb.models import Model
+from xxhash import xxh3_64_intdigest
+
+from chalicelib.ports.rows import FACETS, Row
+
+# An index partition takes 1,000 writes a second, and all columns share a type. This is part of the stored format.
+SHARDS = 8
+CONNECTIONS = 32
+FACET_NAMES = [f"facet{number}" for number in range(FACETS)]
+
+
+class Item(Model):
+    pk = UnicodeAttribute(hash_key=True)
+    sk = UnicodeAttribute(range_key=True)
+    version = UnicodeAttribute(null=True)
+    body = BinaryAttribute(legacy_encoding=False, null=True)
+    position = UnicodeAttribute(null=True)
+    text = UnicodeAttribute(null=True)
+    facet0 = UnicodeAttribute(null=True)
+    facet1 = UnicodeAttribute(null=True)
+    facet2 = UnicodeAttribute(null=True)
+    facet3 = UnicodeAttribute(null=True)
+    facet4 = UnicodeAttribute(null=True)
+
+    @classmethod
+    def of(cls, row: Row) -> "Item":
+        listed: dict[str, Any] = {}
+        if row.listing:
+            shard = xxh3_64_intdigest("\0".join(row.key).encode()) % SHARDS
+            facets = zip(FACET_NAMES, row.listing.facets, strict=False)
+            listed = {name: sharded(value, shard) for name, value in facets if value is not None}
+            listed |= {"position": row.listing.order, "text": row.listing.text}
+        return cls(*row.key, version=row.version, body=row.body, **listed)
+
+    def row(self) -> Row:
+        return Row((self.pk, self.sk), self.body or b"", self.version or "")
+
+
+def sharded(value: str, shard: int) -> str:
+    return f"{shard}{value}"
+
+
+def item_model(table: str) -> type[Item]:
+    settings = {
+        "table_name": table,
+        "billing_mode": "PAY_PER_REQUEST",
+        "max_pool_connections": CONNECTIONS,
+        "max_retry_attempts": 6,
+        "connect_timeout_seconds": 5,
+    }
+    indexes = {f"by_{name}": _index(name) for name in FACET_NAMES}
+    return type("Item", (Item,), {"Meta": type("Meta", (), settings), **indexes})
+
+
+def _index(facet: str) -> GlobalSecondaryIndex[Item]:
+    # Enough to filter in the index. Bodies are read from the table, where they are current.
+    projection = IncludeProjection(["text", *(name for name in FACET_NAMES if name != facet)])
+    members = {
+        "Meta": type("Meta", (), {"index_name": f"by_{facet}", "projection": projection}),
+        facet: UnicodeAttribute(hash_key=True),
+        "position": UnicodeAttribute(range_key=True),
+    }
+    index: GlobalSecondaryIndex[Item] = type("Index", (GlobalSecondaryIndex,), members)()
+    return index

@@ -1,0 +1,208 @@
+"""Rows in SQLite. Several processes may share the file."""
+
+import sqlite3
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, LifoQueue
+from typing import Any
+
+import msgspec
+
+from chalicelib.ports.rows import FACETS, LAST_CHARACTER, Key, Row, Selection, Swap, check_limits, check_transaction
+
+_FACET_COLUMNS = [f"facet{number}" for number in range(FACETS)]
+_SCHEMA = [
+    f"""CREATE TABLE IF NOT EXISTS rows (
+        pk TEXT NOT NULL, sk TEXT NOT NULL, version TEXT NOT NULL, position TEXT, text TEXT,
+        {", ".join(f"{column} TEXT" for column in _FACET_COLUMNS)}, body BLOB NOT NULL, UNIQUE (pk, sk))""",
+    # The first index holds the text too, so that a substring search never opens a row that it will not return.
+    *(
+        f"CREATE INDEX IF NOT EXISTS by_{column} ON rows ({column}, position{', text' * (column == 'facet0')})"
+        f" WHERE {column} IS NOT NULL"
+        for column in _FACET_COLUMNS
+    ),
+]
+_SETTINGS = """
+    PRAGMA page_size = 16384;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA wal_autocheckpoint = 8192;
+    PRAGMA journal_size_limit = 268435456;
+"""
+_WRITER_CACHE_KIB = 98_304
+_LOCK_WAIT_SECONDS = 60
+_RANGE_PAGE = 500
+
+
+class SqliteRows:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._readers: LifoQueue[sqlite3.Connection] = LifoQueue()
+        # One writer keeps its page cache warm, and threads queue on a lock instead of polling SQLite's.
+        self._write_lock = threading.Lock()
+        self._writer = self._connect()
+        self._writer.executescript(f"{_SETTINGS} PRAGMA cache_size = -{_WRITER_CACHE_KIB}; {';'.join(_SCHEMA)}")
+
+    def get_many(self, keys: Collection[Key]) -> dict[Key, Row]:
+        with self._reading() as database:
+            found = _lookup(database, keys, "version, body")
+        return {(pk, sk): Row((pk, sk), body, version) for pk, sk, version, body in found}
+
+    def ranges(self, prefixes: Collection[Key]) -> list[Row]:
+        with self._reading() as database:
+            return [
+                Row((pk, sk), body, version)
+                for pk, prefix in prefixes
+                for sk, version, body in database.execute(
+                    "SELECT sk, version, body FROM rows WHERE pk = ? AND sk >= ? AND sk < ? ORDER BY sk",
+                    (pk, prefix, prefix + LAST_CHARACTER),
+                )
+            ]
+
+    def range(self, partition: str, prefix: str = "", *, after: str = "", descending: bool = False) -> Iterator[Row]:
+        while True:
+            bounds, values = _bounds("sk", prefix, after, descending)
+            with self._reading() as database:
+                found = database.execute(
+                    f"SELECT sk, version, body FROM rows WHERE pk = ? AND {bounds}"
+                    f" ORDER BY sk {'DESC' * descending} LIMIT {_RANGE_PAGE}",
+                    (partition, *values),
+                ).fetchall()
+            yield from (Row((partition, sk), body, version) for sk, version, body in found)
+            if len(found) < _RANGE_PAGE:
+                return
+            after = found[-1][0]
+
+    def swap_many(self, transactions: Sequence[Sequence[Swap]]) -> list[int]:
+        puts: dict[Key, Row | None] = {}
+        failed = []
+        with self._writing() as database:
+            keys = [swap.key for swaps in transactions for swap in swaps]
+            versions: dict[Key, str | None] = {(pk, sk): v for pk, sk, v in _lookup(database, keys, "version")}
+            for position, swaps in enumerate(transactions):
+                if len(swaps) > 1:
+                    check_transaction(swaps)
+                for swap in swaps:
+                    held = versions.get(swap.key)
+                    if held != swap.expected and held != (swap.row.version if swap.row else None):
+                        failed.append(position)
+                        break
+                else:
+                    for swap in swaps:
+                        puts[swap.key] = swap.row
+                        versions[swap.key] = swap.row.version if swap.row else None
+            _write(database, [row for row in puts.values() if row], [key for key, row in puts.items() if not row])
+        return failed
+
+    def write_many(self, puts: Collection[Row] = (), deletes: Collection[Key] = ()) -> None:
+        if puts or deletes:
+            with self._writing() as database:
+                _write(database, puts, deletes)
+
+    def find(
+        self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100
+    ) -> Iterator[tuple[str, Row]]:
+        while True:
+            source, values = _selected(selection, after)
+            order = f"ORDER BY position {'DESC' * selection.descending}"
+            with self._reading() as database:
+                found = database.execute(
+                    "SELECT position, pk, sk, version, body FROM rows"
+                    f" WHERE rowid IN (SELECT rowid {source} {order} LIMIT ? OFFSET ?) {order}",
+                    (*values, page, skip),
+                ).fetchall()
+            yield from ((position, Row((pk, sk), body, version)) for position, pk, sk, version, body in found)
+            if len(found) < page:
+                return
+            after, skip = found[-1][0], 0
+
+    def count(self, selection: Selection, limit: int | None = None) -> int:
+        source, values = _selected(selection, "")
+        with self._reading() as database:
+            query = f"SELECT count(*) FROM (SELECT 1 {source} LIMIT ?)"
+            return int(database.execute(query, (*values, -1 if limit is None else limit)).fetchone()[0])
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            database = self._readers.get_nowait()
+        except Empty:
+            database = self._connect()
+        try:
+            yield database
+        finally:
+            self._readers.put(database)
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._write_lock, self._writer as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+
+def _lookup(database: sqlite3.Connection, keys: Collection[Key], columns: str) -> list[Any]:
+    query = f"SELECT pk, sk, {columns} FROM rows WHERE pk = ? AND sk = ?"
+    if len(keys) < 8:
+        return [found for key in keys for found in database.execute(query, key)]
+    # Many keys share a few places. One statement for each place spares a call into SQLite for each key.
+    by_place = defaultdict(list)
+    found: list[Any] = []
+    for pk, sk in keys:
+        if "\0" in pk:  # SQLite's JSON reader cuts text there.
+            found += database.execute(query, (pk, sk))
+        else:
+            by_place[sk].append(pk)
+    for sk, partitions in by_place.items():
+        found += database.execute(
+            f"SELECT pk, sk, {columns} FROM json_each(?) CROSS JOIN rows ON pk = value AND sk = ?",
+            (msgspec.json.encode(partitions).decode(), sk),
+        )
+    return found
+
+
+def _write(database: sqlite3.Connection, puts: Collection[Row], deletes: Collection[Key]) -> None:
+    check_limits(puts)
+    # Binding None is slow, so rows are grouped by the columns that they fill.
+    shapes: defaultdict[int, list[tuple[object, ...]]] = defaultdict(list)
+    for row in puts:
+        if (listing := row.listing) is None:
+            values: tuple[object, ...] = (*row.key, row.version, row.body)
+        else:
+            values = (*row.key, row.version, row.body, listing.order, listing.text or "", *listing.facets)
+        shapes[len(values)].append(values)
+    for width, group in shapes.items():
+        columns = ["pk", "sk", "version", "body", "position", "text", *_FACET_COLUMNS][:width]
+        _insert(database, columns, group)
+    database.executemany("DELETE FROM rows WHERE pk = ? AND sk = ?", deletes)
+
+
+def _insert(database: sqlite3.Connection, columns: list[str], rows: list[tuple[object, ...]]) -> None:
+    database.executemany(f"REPLACE INTO rows ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+
+
+def _bounds(column: str, prefix: str, after: str, descending: bool) -> tuple[str, tuple[str, str]]:
+    low, high = prefix, prefix + LAST_CHARACTER * 2
+    if after and descending:
+        high = min(high, after)
+    elif after >= prefix:
+        return f"{column} > ? AND {column} < ?", (after, high)
+    return f"{column} >= ? AND {column} < ?", (low, high)
+
+
+def _selected(selection: Selection, after: str) -> tuple[str, list[str]]:
+    bounds, limits = _bounds("position", selection.order_prefix, after, selection.descending)
+    clauses, values = [bounds], list(limits)
+    if selection.containing:
+        clauses.append("instr(text, ?)")
+        values.append(selection.containing)
+    for number, accepted in selection.facets.items():
+        clauses.append(f"facet{number} IS NOT NULL AND facet{number} IN ({', '.join('?' * len(accepted))})")
+        values += accepted
+    index = f"INDEXED BY by_facet{next(iter(selection.facets))}" if all(selection.facets.values()) else ""
+    return f"FROM rows {index} WHERE {' AND '.join(clauses)}", values

@@ -1,0 +1,105 @@
+"""Keyed rows, with DynamoDB's limits and nothing that DynamoDB lacks.
+
+Reads by key or partition are strongly consistent. `find` and `count` may lag, so they never decide a write.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+# The partition, then the place within it.
+Key = tuple[str, str]
+
+FACETS = 5
+MAX_BODY_BYTES = 380_000
+MAX_PARTITION_BYTES = 2048
+MAX_SORT_BYTES = 1024
+MAX_TRANSACTION_ROWS = 100
+# Sorts after any text that starts the same way.
+LAST_CHARACTER = "\U0010ffff"
+
+
+class Listing(Struct, gc=False):
+    """Puts a row into one index for each facet that has a value."""
+
+    # The sort key in every index. No two rows under one facet value share it.
+    order: str
+    facets: tuple[str | None, ...]
+    # What `Selection.containing` looks in.
+    text: str | None = None
+
+
+class Row(Struct, gc=False):
+    key: Key
+    body: bytes
+    version: str = ""
+    # Written, never read back.
+    listing: Listing | None = None
+
+
+class Swap(Struct, gc=False):
+    """Puts `row`, or deletes the key when it is None, provided the key holds the `expected` version (None: no row).
+
+    A swap whose result is already there succeeds, so a repeat is harmless.
+    """
+
+    key: Key
+    expected: str | None
+    row: Row | None
+
+
+class Selection(Struct, frozen=True):
+    # Facet number to accepted values. The first entry picks the index; the others filter what it holds.
+    facets: Mapping[int, Collection[str]]
+    order_prefix: str = ""
+    containing: str = ""
+    descending: bool = False
+
+
+class Rows(Protocol):
+    def get_many(self, keys: Collection[Key]) -> dict[Key, Row]: ...
+
+    def ranges(self, prefixes: Collection[Key]) -> list[Row]:
+        """For each (partition, prefix), every row whose place starts so."""
+
+    def range(self, partition: str, prefix: str = "", *, after: str = "", descending: bool = False) -> Iterator[Row]:
+        """One partition in order, read as it is consumed."""
+
+    def swap_many(self, transactions: Sequence[Sequence[Swap]]) -> list[int]:
+        """Each transaction happens whole or not at all. Returns the positions of those whose conditions failed."""
+
+    def write_many(self, puts: Collection[Row] = (), deletes: Collection[Key] = ()) -> None:
+        """Unconditional and not atomic. A key appears once."""
+
+    def find(
+        self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100
+    ) -> Iterator[tuple[str, Row]]:
+        """Each row with its order, which `after` resumes from. Reads about `page` rows at a time."""
+
+    def count(self, selection: Selection, limit: int | None = None) -> int: ...
+
+
+def get(rows: Rows, key: Key) -> Row | None:
+    return rows.get_many([key]).get(key)
+
+
+def check_limits(rows: Iterable[Row]) -> None:
+    for row in rows:
+        partition, place = row.key
+        if len(row.body) > MAX_BODY_BYTES:
+            raise ValueError(f"Row {row.key} holds {len(row.body)} bytes; the limit is {MAX_BODY_BYTES}")
+        if not (_fits(partition, MAX_PARTITION_BYTES) and _fits(place, MAX_SORT_BYTES)):
+            raise ValueError(f"Key {row.key} is empty or too long")
+        if row.listing and not _fits(row.listing.order, MAX_SORT_BYTES):
+            raise ValueError(f"The order of row {row.key} is empty or too long")
+
+
+def check_transaction(swaps: Sequence[Swap]) -> None:
+    if len(swaps) > MAX_TRANSACTION_ROWS or len({swap.key for swap in swaps}) < len(swaps):
+        raise ValueError(f"A transaction names at most {MAX_TRANSACTION_ROWS} rows, each once")
+
+
+def _fits(text: str, limit: int) -> bool:
+    # No character takes more than four bytes, so short text needs no encoding.
+    return 0 < len(text) <= limit // 4 or 0 < len(text.encode()) <= limit
