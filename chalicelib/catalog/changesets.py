@@ -1,0 +1,137 @@
+"""A changeset is plain data: each change with its before and after, stored in parts before any is applied.
+
+Reports, history, recovery and undo all read this one object.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from chalicelib.catalog.relations import Relation
+from chalicelib.catalog.resources import Asset, Community, Domain, Resource, Type
+from chalicelib.ports.blobs import Blobs
+
+PART_CHANGES = 2000
+ChangeKind = Literal["added", "updated", "missing", "restored", "removed"]
+
+
+class Claim(msgspec.Struct, array_like=True, gc=False):
+    """Points a name at a resource whose id is not the one derived from it."""
+
+    slot: str
+    alias_version: str | None
+    # Nothing was ever stored under the derived id. A tombstone there sends lookups on to the alias.
+    reserve: bool
+
+
+class Change(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    before: Resource | None = None
+    after: Resource | None = None
+    # The version of the row that this replaces.
+    previous: str | None = None
+    gained: tuple[Relation, ...] = ()
+    lost: tuple[Relation, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    # When the resource gives up a name: its relations, whose other ends may list it by that name.
+    neighbours: tuple[Relation, ...] = ()
+
+    @property
+    def resource(self) -> Resource:
+        resource = self.after or self.before
+        assert resource is not None
+        return resource
+
+    @property
+    def kind(self) -> ChangeKind | None:
+        """None when only the owners changed, which is nothing a person would see."""
+        before, after = self.before, self.after
+        if before is None:
+            return "added"
+        if after is None:
+            return "removed"
+        if isinstance(before, Asset) and isinstance(after, Asset) and before.missing != after.missing:
+            return "missing" if after.missing else "restored"
+        return "updated" if self.gained or self.lost or content(before) != content(after) else None
+
+    @property
+    def shifts_meaning(self) -> bool:
+        """Whether a command that names none of this resource's assets may now do something else."""
+        if isinstance(self.resource, Type):
+            return True
+        if isinstance(self.before, Community | Domain):
+            return self.after is None or not set(self.before.names()) <= set(self.after.names())
+        return False
+
+
+def content(resource: Resource) -> Resource:
+    """The resource without its bookkeeping."""
+    bare = replace(resource, created_on=0, created_by="", modified_on=0, modified_by="")
+    return replace(bare, owners=()) if isinstance(bare, Asset) else bare
+
+
+class Part(msgspec.Struct):
+    at: int
+    by: str
+    changes: list[Change]
+
+
+class Changeset(msgspec.Struct, omit_defaults=True):
+    """Where a changeset's parts are and how far applying has come. It is kept in its job."""
+
+    id: str
+    parts: int = 0
+    applied: int = 0
+    # Parts in which some changes lost to another writer and did not happen.
+    voided: list[int] = []
+    # What the applied changes add up to: see `tally`.
+    tally: dict[str, int] = {}
+
+    def add(self, blobs: Blobs, changes: Sequence[Change], at: int, by: str) -> None:
+        # What assets depend on gets parts of its own, so that applying can stop if one of those is lost.
+        for _, run in groupby(sorted(changes, key=_rank), _rank):
+            alike = list(run)
+            for start in range(0, len(alike), PART_CHANGES):
+                part = Part(at, by, alike[start : start + PART_CHANGES])
+                blobs.put(part_blob(self.version(self.parts)), msgspec.json.encode(part))
+                self.parts += 1
+
+    def version(self, part: int) -> str:
+        """What the part's rows carry as their version."""
+        return f"{self.id}/{part}"
+
+    def changes_in(self, blobs: Blobs, part: int) -> list[Change]:
+        changes = read_part(blobs, self.version(part)).changes
+        if part not in self.voided:
+            return changes
+        void = set(msgspec.json.decode(blobs.get(void_blob(self.version(part)))))
+        return [change for change in changes if change.id not in void]
+
+    def applied_changes(self, blobs: Blobs) -> Iterator[Change]:
+        for part in range(self.applied):
+            yield from self.changes_in(blobs, part)
+
+
+def _rank(change: Change) -> int:
+    """Containers come before their assets, and go after them."""
+    if isinstance(change.resource, Community | Domain | Type):
+        return 0 if change.after else 2
+    return 1
+
+
+def part_blob(version: str) -> str:
+    return f"changesets/{version}"
+
+
+def void_blob(version: str) -> str:
+    return f"changesets/{version}.void"
+
+
+_decode_part = msgspec.json.Decoder(Part).decode
+
+
+def read_part(blobs: Blobs, version: str) -> Part:
+    return _decode_part(blobs.get(part_blob(version)))

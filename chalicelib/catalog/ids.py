@@ -1,0 +1,37 @@
+"""Ids derived from names, so that the usual lookup is one read. These functions are part of the stored format."""
+
+import re
+
+from xxhash import xxh3_128_hexdigest
+
+_UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+
+
+def is_uuid(text: str) -> bool:
+    return _UUID.fullmatch(text) is not None
+
+
+def derived_id(parent: str, name: str) -> str:
+    return _as_uuid(xxh3_128_hexdigest(f"{len(parent)}:{parent}{name}".encode()))
+
+
+def partition_of(resource_id: str) -> str:
+    """The partition that holds a resource with its relations. Given ids often share a prefix, hence the hash."""
+    return xxh3_128_hexdigest(resource_id.encode())[:20]
+
+
+def member_id(resource_id: str, member: str) -> str:
+    """The id of an attribute, relation or responsibility. It starts with its resource's partition."""
+    return _as_uuid(partition_of(resource_id) + xxh3_128_hexdigest(member.encode())[:12])
+
+
+def partition_of_member(member: str) -> str:
+    return member.replace("-", "")[:20]
+
+
+def user_id(key_name: str) -> str:
+    return derived_id("key", key_name)
+
+
+def _as_uuid(digits: str) -> str:
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

@@ -1,0 +1,175 @@
+"""How resources lie in rows. This is the stored format.
+
+A resource's partition holds its own row, a row for each relation that it is an end of, and a pointer row for each
+tag, mapping and responsibility, by which the indexes find it. Removal leaves the own row as a tombstone.
+"""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
+
+from chalicelib.catalog.ids import partition_of
+from chalicelib.catalog.relations import Relation, keys_of
+from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Governed, Mapped, Resource, Type
+from chalicelib.ports import Ports
+from chalicelib.ports.rows import MAX_BODY_BYTES, Key, Listing, Row
+
+OWN = "="
+ALIAS = "alias"
+METAMODEL = "metamodel"
+TOMBSTONE = b"null"
+
+# What each facet holds for catalog rows.
+KIND, CONTAINER, TYPE, STATUS, DISPLAY_NAME = range(5)
+
+# Stands around names in searchable text, so that "starts with" and "ends with" are substring searches too.
+EDGE = "\x01"
+
+_ORDER_CHARACTERS = 240
+_SPILLED = b"@"
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Resource | None).decode
+
+
+class StoredRelation(msgspec.Struct, array_like=True, gc=False):
+    relation: Relation
+    created_on: int
+    created_by: str
+
+
+decode_relation = msgspec.json.Decoder(StoredRelation).decode
+
+
+def own_key(resource_id: str) -> Key:
+    return partition_of(resource_id), OWN
+
+
+def key_of(resource: Resource) -> Key:
+    # Types share a partition, so that the whole metamodel is one consistent read.
+    return (METAMODEL, resource.id) if isinstance(resource, Type) else (partition_of(resource.id), OWN)
+
+
+def alias_key(slot: str) -> Key:
+    return partition_of(slot), ALIAS
+
+
+def resource_row(ports: Ports, key: Key, resource: Resource | None, version: str) -> Row:
+    body = _encode(resource)
+    if len(body) > MAX_BODY_BYTES - 60_000:  # The listing takes room too.
+        name = f"values/{key[0]}/{xxh3_128_hexdigest(body)}"
+        ports.blobs.put(name, body)
+        body = _SPILLED + name.encode()
+    return Row(key, body, version, _listing(resource, key[0]))
+
+
+def spilled_blob(row: Row) -> str | None:
+    return row.body[1:].decode() if row.body[:1] == _SPILLED else None
+
+
+def resource_in(ports: Ports, row: Row) -> Resource | None:
+    blob = spilled_blob(row)
+    resource: Resource | None = _decode(ports.blobs.get(blob) if blob else row.body)
+    return resource
+
+
+def read_resources(ports: Ports, ids: Iterable[str]) -> dict[str, Resource]:
+    """Those that exist, by id."""
+    rows = ports.rows.get_many([own_key(resource_id) for resource_id in set(ids)])
+    return {resource.id: resource for row in rows.values() if (resource := resource_in(ports, row))}
+
+
+def relation_keys(relation: Relation) -> tuple[Key, Key]:
+    targets, sources = keys_of(relation.type)
+    return (
+        (partition_of(relation.source), targets.prefix + relation.target),
+        (partition_of(relation.target), sources.prefix + relation.source),
+    )
+
+
+def relation_rows(relations: Collection[Relation], at: int, by: str) -> list[Row]:
+    rows: list[Row] = []
+    for relation in relations:
+        at_source, at_target = relation_keys(relation)
+        body = _encode((relation, at, by))
+        listing = Listing(f"{at}{at_source[0]}{at_target[0]}{at_source[1][:9]}", (relation.type,))
+        rows += Row(at_source, body, "", listing), Row(at_target, body)
+    return rows
+
+
+def pointer_rows(resource: Resource | None) -> dict[Key, Row]:
+    if not isinstance(resource, Mapped):
+        return {}
+    listings = {}
+    for mapping in resource.mappings:
+        # Grouped by system, so that one system's mappings are a range.
+        order = mapping_order(mapping.system) + _digest(mapping.entity)
+        listings[f"m{order}"] = Listing(order, ("mapping",))
+    if isinstance(resource, Governed):
+        for role, holders in resource.responsibilities.items():
+            for holder in holders:
+                listings[f"p{role}{holder}"] = Listing(resource.id + role + holder, ("responsibility", holder, role))
+    if isinstance(resource, Asset) and resource.tags:
+        listing = _asset_listing(resource, partition_of(resource.id))
+        for tag in resource.tags:
+            listings[f"t{_digest(tag)}"] = Listing(listing.order, (tag_facet(tag),))
+    if not listings:
+        return {}
+    partition, body = partition_of(resource.id), resource.id.encode()
+    return {(partition, place): Row((partition, place), body, "", listing) for place, listing in listings.items()}
+
+
+def inner_facet(container_or_type: str) -> str:
+    """For domains and complex relations. Only assets are listed under a bare id, so no other facet need be checked."""
+    return "in:" + container_or_type
+
+
+def subcommunity_facet(parent: str) -> str:
+    return "under:" + parent
+
+
+def tag_facet(tag: str) -> str:
+    return "tag:" + _digest(tag)
+
+
+def mapping_order(system: str) -> str:
+    return _digest(system)
+
+
+def display_name_facet(display_name: str) -> str:
+    return display_name.casefold()[:_ORDER_CHARACTERS]
+
+
+def name_order(name: str) -> str:
+    """The start of the order of everything so named, in any letter case."""
+    return name.casefold()[:_ORDER_CHARACTERS] + EDGE
+
+
+def _listing(resource: Resource | None, partition: str) -> Listing | None:
+    match resource:
+        case Asset():
+            return _asset_listing(resource, partition)
+        case Domain():
+            facets: tuple[str | None, ...] = ("domain", inner_facet(resource.community), inner_facet(resource.type))
+        case Community():
+            facets = ("community", resource.parent and subcommunity_facet(resource.parent))
+        case ComplexRelation():
+            return Listing(resource.id, ("complex relation", None, inner_facet(resource.type)))
+        case _:
+            return None
+    return Listing(name_order(resource.name) + partition, facets, f"{EDGE}{resource.name.casefold()}{EDGE}")
+
+
+def _asset_listing(asset: Asset, partition: str) -> Listing:
+    name, display_name = asset.name.casefold(), asset.display_name.casefold()
+    # An asset shown under its full name is found by that.
+    shown_as = display_name[:_ORDER_CHARACTERS] if display_name != name else None
+    return Listing(
+        f"{name[:_ORDER_CHARACTERS]}{EDGE}{partition}",
+        ("asset", asset.domain, asset.type, asset.status, shown_as),
+        f"{EDGE}{name}{EDGE}{display_name}{EDGE}" if shown_as else f"{EDGE}{name}{EDGE}",
+    )
+
+
+def _digest(text: str) -> str:
+    return xxh3_64_hexdigest(text.encode())

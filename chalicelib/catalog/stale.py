@@ -1,0 +1,103 @@
+"""Stale marks tell a synchronization that someone else changed its assets, so that it stops skipping their commands."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from secrets import token_hex
+
+import msgspec
+
+from chalicelib.catalog.changesets import Change, content
+from chalicelib.catalog.layout import read_resources
+from chalicelib.catalog.relations import EVERY_COMMAND, keys_of
+from chalicelib.catalog.resources import Asset
+from chalicelib.ports import Ports
+from chalicelib.ports.rows import Key, Row
+
+_ASSETS_PER_MARK = 3000
+
+
+class StaleMark(msgspec.Struct, omit_defaults=True):
+    # Asset id to the mask of its commands that may no longer be no-ops.
+    forget: dict[str, int] = {}
+    # Assets that were given back to this owner.
+    regained: list[str] = []
+
+
+def new_owner(sync_id: str) -> str:
+    """Tells a synchronization from an earlier, deleted one with the same id."""
+    return f"{token_hex(4)}:{sync_id}"
+
+
+def sync_id_of(owner: str) -> str:
+    return owner.partition(":")[2]
+
+
+def owner_key(owner: str) -> Key:
+    """A row that exists for as long as the owner's marker does."""
+    return f"owner/{owner}", "="
+
+
+def living(ports: Ports, owners: Iterable[str]) -> set[str]:
+    keys = {owner_key(owner): owner for owner in owners}
+    return {keys[key] for key in ports.rows.get_many(keys)} if keys else set()
+
+
+def read_marks(ports: Ports, owner: str) -> dict[Key, StaleMark]:
+    rows = ports.rows.ranges([(owner_key(owner)[0], "stale/")])
+    return {row.key: msgspec.json.decode(row.body, type=StaleMark) for row in rows}
+
+
+def leave_marks(ports: Ports, changes: Sequence[Change], writer: str | None) -> None:
+    """For every owner but `writer`. Call it after the changes are written, so that no new owner is overlooked."""
+    owners = _other_owners(ports, changes, writer)
+    if not owners:
+        return
+    marks: defaultdict[str, StaleMark] = defaultdict(StaleMark)
+    for change in changes:
+        for asset_id, mask in _concerned(change, writer):
+            for owner in owners.get(asset_id, ()):
+                marks[owner].forget[asset_id] = marks[owner].forget.get(asset_id, 0) | mask
+        for owner in set(_owners(change.after)) - set(_owners(change.before)) - {writer}:
+            marks[str(owner)].regained.append(change.id)
+    ports.rows.write_many([row for owner in living(ports, marks) for row in _rows(owner, marks[owner])])
+
+
+def _owners(resource: object) -> tuple[str, ...]:
+    return resource.owners if isinstance(resource, Asset) else ()
+
+
+def _other_owners(ports: Ports, changes: Sequence[Change], writer: str | None) -> dict[str, set[str]]:
+    owners = {change.id: _owners(change.before) + _owners(change.after) for change in changes}
+    ends = {
+        end
+        for change in changes
+        for relation in change.gained + change.lost + change.neighbours
+        for end in (relation.source, relation.target)
+    }
+    owners |= {end: _owners(resource) for end, resource in read_resources(ports, ends.difference(owners)).items()}
+    usual = ((), (writer,), (writer, writer))
+    return {
+        asset_id: {owner for owner in held if owner != writer} for asset_id, held in owners.items() if held not in usual
+    }
+
+
+def _concerned(change: Change, writer: str | None) -> Iterator[tuple[str, int]]:
+    before, after = change.before, change.after
+    # An owner that was taken off the asset must plan its command again to claim it back.
+    disowned = set(_owners(before)) - set(_owners(after)) - {writer}
+    if before is None or after is None or content(before) != content(after) or disowned:
+        yield change.id, EVERY_COMMAND
+    for relation in change.gained + change.lost + change.neighbours:
+        targets, sources = keys_of(relation.type)
+        yield relation.source, targets.bit
+        yield relation.target, sources.bit
+
+
+def _rows(owner: str, mark: StaleMark) -> Iterator[Row]:
+    forget = list(mark.forget.items())
+    pieces = [StaleMark(dict(forget[at : at + _ASSETS_PER_MARK])) for at in range(0, len(forget), _ASSETS_PER_MARK)]
+    if mark.regained:
+        pieces.append(StaleMark(regained=mark.regained))
+    for piece in pieces:
+        # A key of its own each time: a job deletes only the marks that it has read.
+        yield Row((owner_key(owner)[0], f"stale/{token_hex(8)}"), msgspec.json.encode(piece))

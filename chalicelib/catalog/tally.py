@@ -1,0 +1,79 @@
+"""What changes add up to, as a flat table of counts that a job can carry.
+
+A key is a kind of asset change, such as `missing`, or `RESOURCE_TYPE/category id/counter` for the import summary.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import asdict
+
+from chalicelib.catalog.changesets import Change, content
+from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Governed, Mapped, Resource
+
+KINDS = ("added", "updated", "missing", "restored", "removed")
+_RESOURCE_TYPES = {Asset: "ASSET", Domain: "DOMAIN", Community: "COMMUNITY", ComplexRelation: "COMPLEX_RELATION"}
+
+Count = tuple[str, ...]
+
+
+def tally(changes: Iterable[Change]) -> Counter[str]:
+    counts = Counter(count for change in changes for count in _counts(change))
+    return Counter({"/".join(count): number for count, number in counts.items()})
+
+
+def _counts(change: Change) -> Iterator[Count]:
+    kind, before, after = change.kind, change.before, change.after
+    resource = after or before
+    if kind is None or not isinstance(resource, Mapped):
+        return
+    if isinstance(resource, Asset):
+        yield (kind,)
+        for relation in change.gained:
+            yield "RELATION", relation.type, "added"
+        for relation in change.lost:
+            yield "RELATION", relation.type, "removed"
+    counter = kind if kind in ("added", "removed") else "updated"
+    if counter != "updated" or _own_fields(before) != _own_fields(after) or isinstance(resource, ComplexRelation):
+        yield _RESOURCE_TYPES[type(resource)], getattr(resource, "type", ""), counter
+    if before is None and not resource.mappings and not getattr(resource, "responsibilities", None):
+        # The bulk of a first load, with nothing to compare.
+        for attribute_type, values in getattr(resource, "attributes", {}).items():
+            yield from [("ATTRIBUTE", attribute_type, "added")] * len(values)
+    else:
+        yield from _characteristic_counts(before, after)
+
+
+def _own_fields(resource: Resource | None) -> object:
+    fields = asdict(content(resource)) if resource else {}
+    return {name: value for name, value in fields.items() if name not in ("mappings", "responsibilities")}
+
+
+def _characteristic_counts(before: Resource | None, after: Resource | None) -> Iterator[Count]:
+    old, new = (getattr(resource, "attributes", {}) for resource in (before, after))
+    for attribute_type in old.keys() | new.keys():
+        yield from _differences("ATTRIBUTE", attribute_type, old.get(attribute_type, ()), new.get(attribute_type, ()))
+    old, new = (resource.responsibilities if isinstance(resource, Governed) else {} for resource in (before, after))
+    for role in old.keys() | new.keys():
+        was, now = set(old.get(role, ())), set(new.get(role, ()))
+        yield from [("RESPONSIBILITY", role, "added")] * len(now - was)
+        yield from [("RESPONSIBILITY", role, "removed")] * len(was - now)
+    old, new = (getattr(resource, "mappings", ()) for resource in (before, after))
+    yield from _differences("MAPPING", "", old, new)
+
+
+def _differences(resource_type: str, category: str, old: Collection[object], new: Collection[object]) -> list[Count]:
+    """A value that takes another's place counts as one update."""
+    came, went = len(set(new) - set(old)), len(set(old) - set(new))
+    replaced = min(came, went)
+    counters = ["updated"] * replaced + ["added"] * (came - replaced) + ["removed"] * (went - replaced)
+    return [(resource_type, category, counter) for counter in counters]
+
+
+def kinds_in(counts: dict[str, int]) -> dict[str, int]:
+    return {kind: counts.get(kind, 0) for kind in KINDS}
+
+
+def describe(counts: dict[str, int]) -> str:
+    said = [f"{number:,} {kind}" for kind, number in kinds_in(counts).items() if number]
+    return f"Assets: {', '.join(said)}." if said else "No asset changed."

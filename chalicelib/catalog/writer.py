@@ -1,0 +1,94 @@
+"""The one writer of catalog rows. Applying a part again, after a crash at any point, gives the same result."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+
+import msgspec
+
+from chalicelib.catalog import layout
+from chalicelib.catalog.changesets import Change, Changeset, Part, read_part, void_blob
+from chalicelib.catalog.history import revisions
+from chalicelib.catalog.metamodel import begin_epoch
+from chalicelib.catalog.resources import Asset, ComplexRelation
+from chalicelib.catalog.stale import leave_marks
+from chalicelib.catalog.tally import tally
+from chalicelib.ports import Ports
+from chalicelib.ports.rows import Key, Row, Swap
+
+
+def apply_next_part(ports: Ports, changeset: Changeset, owner: str | None) -> bool:
+    """Advances the changeset, which the caller then stores. False if a change lost to another writer: plan again.
+
+    `owner` is the synchronization that is writing, if one is. It keeps its own manifest right and gets no stale mark.
+    """
+    version = changeset.version(changeset.applied)
+    part = read_part(ports.blobs, version)
+    refused = ports.rows.swap_many([_swaps(ports, change, version) for change in part.changes])
+    void = _unwritten(ports, [part.changes[position] for position in refused], version)
+    _complete(ports, changeset, part, void, owner)
+    if not all(isinstance(change.resource, Asset | ComplexRelation) for change in void):
+        # The parts that follow may rest on a domain or type that is not as planned.
+        changeset.parts = changeset.applied
+    return not void
+
+
+def stop_applying(ports: Ports, changeset: Changeset, owner: str | None) -> None:
+    """Completes the changes of the current part that were already written, and drops all others."""
+    if changeset.applied < changeset.parts:
+        version = changeset.version(changeset.applied)
+        part = read_part(ports.blobs, version)
+        _complete(ports, changeset, part, _unwritten(ports, part.changes, version), owner)
+    changeset.parts = changeset.applied
+
+
+def _swaps(ports: Ports, change: Change, version: str) -> list[Swap]:
+    key = layout.key_of(change.resource)
+    swaps = [Swap(key, change.previous, layout.resource_row(ports, key, change.after, version))]
+    for claim in change.claims:
+        key = layout.alias_key(claim.slot)
+        swaps.append(Swap(key, claim.alias_version, Row(key, change.id.encode(), version)))
+        if claim.reserve:
+            key = layout.own_key(claim.slot)
+            swaps.append(Swap(key, None, Row(key, layout.TOMBSTONE, version)))
+    return swaps
+
+
+def _unwritten(ports: Ports, changes: Sequence[Change], version: str) -> list[Change]:
+    """An earlier attempt may have written a change that someone has built on since. The row's history tells."""
+    rows = ports.rows.get_many([layout.key_of(change.resource) for change in changes]) if changes else {}
+
+    def was_written(change: Change) -> bool:
+        row = rows.get(layout.key_of(change.resource))
+        if row is None or row.version in (version, change.previous):
+            return row is not None and row.version == version
+        since = takewhile(lambda r: r.version != change.previous, revisions(ports.blobs, change.id, row.version))
+        return any(revision.change.previous == version for revision in since)
+
+    return [change for change in changes if not was_written(change)]
+
+
+def _complete(ports: Ports, changeset: Changeset, part: Part, void: list[Change], owner: str | None) -> None:
+    """Everything that follows from the resources' own rows being written."""
+    void_ids = {change.id for change in void}
+    written = [change for change in part.changes if change.id not in void_ids]
+    ports.rows.write_many(*_dependent_rows(written, part))
+    leave_marks(ports, written, owner)
+    if any(change.shifts_meaning for change in written if not isinstance(change.resource, Asset)):
+        begin_epoch(ports)
+    if void:
+        ports.blobs.put(void_blob(changeset.version(changeset.applied)), msgspec.json.encode(sorted(void_ids)))
+        changeset.voided.append(changeset.applied)
+    changeset.tally = dict(Counter(changeset.tally) + tally(written))
+    changeset.applied += 1
+
+
+def _dependent_rows(changes: Sequence[Change], part: Part) -> tuple[list[Row], list[Key]]:
+    puts = layout.relation_rows([relation for change in changes for relation in change.gained], part.at, part.by)
+    deletes = [key for change in changes for relation in change.lost for key in layout.relation_keys(relation)]
+    for change in changes:
+        old, new = layout.pointer_rows(change.before), layout.pointer_rows(change.after)
+        if old != new:
+            puts += (row for key, row in new.items() if old.get(key) != row)
+            deletes += old.keys() - new.keys()
+    return puts, deletes
