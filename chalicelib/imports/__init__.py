@@ -1,0 +1,1 @@
+"""From an uploaded file to a plan: what its commands would change."""

@@ -1,0 +1,232 @@
+"""One pass of a file's commands over a draft.
+
+Containers go first, then assets and mappings in file order, then relations in file order, so that commands may refer
+forward and to each other. A known command is skipped unless an earlier one has changed something that it names.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.relations import EVERY_COMMAND
+from chalicelib.catalog.resources import Asset
+from chalicelib.errors import Invalid
+from chalicelib.imports.assets import AssetCommands
+from chalicelib.imports.characteristics import Characteristics
+from chalicelib.imports.commands import (
+    AssetCommand,
+    AssetRef,
+    Command,
+    CommunityCommand,
+    ComplexRelationCommand,
+    DomainCommand,
+    KeepCommand,
+    MappingCommand,
+    Options,
+)
+from chalicelib.imports.complex_relations import apply_complex_relation
+from chalicelib.imports.containers import apply_community, apply_domain
+from chalicelib.imports.groups import Fingerprint, Group, decode
+from chalicelib.imports.mappings import apply_mapping
+from chalicelib.imports.references import Absent, References
+
+
+class Attempt:
+    def __init__(
+        self, draft: Draft, commands: Sequence[msgspec.Raw | bytes], options: Options, owner: str | None, now: int
+    ) -> None:
+        self.draft = draft
+        # By the group's position.
+        self.errors: dict[int, str] = {}
+        self.subjects: dict[int, str] = {}
+        # Assets that are there though no command was applied to them.
+        self.kept: set[str] = set()
+        # Whether a failed command may have been about an asset that cannot be told.
+        self.unidentified = False
+        self._commands = commands
+        self._options = options
+        self._owner = owner
+        self._references = References(draft, now)
+        self._characteristics = Characteristics(self._references, options)
+        self._assets = AssetCommands(self._references, self._characteristics, options, owner)
+        self._learned: dict[str, list[Fingerprint]] = {}
+        self._applied: dict[int, Fingerprint] = {}
+        draft.on_touch = self._forget
+
+    def run(self, groups: list[Group]) -> None:
+        unknown = [group for group in groups if group.known is None]
+        for group in unknown:
+            if group.malformed:
+                self.errors[group.position] = group.malformed
+        containers = [group for group in unknown if isinstance(group.command, CommunityCommand | DomainCommand)]
+        self._until_settled(sorted(containers, key=lambda group: isinstance(group.command, DomainCommand)))
+        # A mapping may point an external id away from a container that known commands name by it.
+        if self.draft.containers_renamed or any(map(_maps_container, unknown)):
+            for group in groups:
+                decode(group, self._commands)
+                group.known = None
+            unknown = groups
+        self._references.prefetch(ref for group in unknown for ref in _asset_refs(group))
+        waiting = self._apply_assets(groups)
+        self._apply_relations(groups)
+        later = [group for group in unknown if isinstance(group.command, ComplexRelationCommand | KeepCommand)]
+        self._until_settled(later + waiting)
+
+    def fingerprints(self) -> list[Fingerprint]:
+        """Of the commands that would now change nothing."""
+        return [fingerprint for fingerprints in self._learned.values() for fingerprint in fingerprints]
+
+    def _apply_assets(self, groups: list[Group]) -> list[Group]:
+        """Returns the mappings whose resource is not there yet."""
+        touched, waiting = self.draft.touched, []
+        for group in groups:
+            known = group.known
+            if known and not touched.get(known.asset, 0) & EVERY_COMMAND:
+                self.subjects[group.position] = known.asset
+                continue
+            command = group.command or decode(group, self._commands)
+            if isinstance(command, AssetCommand):
+                self._apply_asset(group, command)
+            elif isinstance(command, MappingCommand):
+                waiting += self._try([group])
+            elif command is None or (isinstance(command, KeepCommand) and group.malformed):
+                self.unidentified = True
+        return waiting
+
+    def _apply_asset(self, group: Group, command: AssetCommand) -> None:
+        try:
+            if group.malformed:
+                raise Invalid(group.malformed)
+            asset = self._assets.apply(command)
+        except Invalid as error:
+            self.errors[group.position] = str(error)
+            self._identify(group, command)
+            return
+        self.subjects[group.position] = asset.id
+        fingerprint = self._applied[group.position] = Fingerprint(group.digest, asset.id, EVERY_COMMAND)
+        stored = self.draft.snapshot.resources[asset.id]
+        # Until we are an owner, a relation that someone adds between our read and our write leaves us no stale mark.
+        is_adopted = isinstance(stored, Asset) and self._owner not in stored.owners
+        if self._owner and not (is_adopted and command.relations):
+            self._learned.setdefault(asset.id, []).append(fingerprint)
+
+    def _identify(self, group: Group, command: AssetCommand) -> None:
+        try:
+            found = (self._references.find(Asset, ref) for ref in _own_refs(command))
+            if asset := next(filter(None, found), None):
+                self.subjects[group.position] = asset.id
+        except Invalid:
+            self.unidentified = True
+
+    def _apply_relations(self, groups: list[Group]) -> None:
+        self._prefetch_relations([group for group in groups if group.position in self._applied])
+        touched = self.draft.touched
+        for group in groups:
+            fingerprint = self._applied.get(group.position)
+            if fingerprint is None:
+                known = group.known
+                if not (known and touched.get(known.asset, 0) & known.mask & ~EVERY_COMMAND):
+                    continue
+            command = group.command or decode(group, self._commands)
+            if isinstance(command, AssetCommand) and command.relations and group.position not in self.errors:
+                try:
+                    asset = self.draft.require(Asset, self.subjects[group.position])
+                    mask = self._characteristics.relate(asset, command.relations)
+                except Invalid as error:
+                    self.errors[group.position] = str(error)
+                    continue
+                if fingerprint:
+                    fingerprint.mask |= mask
+
+    def _prefetch_relations(self, groups: list[Group]) -> None:
+        wanted = []
+        for group in groups:
+            asset_id, command = self.subjects[group.position], group.command
+            if asset_id in self.draft.snapshot.versions and isinstance(command, AssetCommand):
+                asset_type = self.draft.require(Asset, asset_id).type
+                try:
+                    wanted += [
+                        (asset_id, self._characteristics.key(text, asset_type)) for text in command.relations or ()
+                    ]
+                except Invalid:  # Reported when the command is applied.
+                    continue
+        self.draft.relations.load(wanted)
+
+    def _until_settled(self, groups: list[Group]) -> None:
+        while groups and len(waiting := self._try(groups)) < len(groups):
+            groups = waiting
+
+    def _try(self, groups: list[Group]) -> list[Group]:
+        """Returns those that failed for want of something that a later command may make."""
+        waiting = []
+        for group in groups:
+            if group.malformed:
+                continue
+            try:
+                self._apply_other(group.command)
+                self.errors.pop(group.position, None)
+            except Invalid as error:
+                self.errors[group.position] = str(error)
+                if isinstance(error, Absent):
+                    waiting.append(group)
+                self.unidentified |= isinstance(group.command, KeepCommand)
+        return waiting
+
+    def _apply_other(self, command: Command | None) -> None:
+        match command:
+            case CommunityCommand():
+                apply_community(command, self._references, self._characteristics)
+            case DomainCommand():
+                apply_domain(command, self._references, self._characteristics)
+            case MappingCommand():
+                apply_mapping(command, self._references)
+            case ComplexRelationCommand():
+                apply_complex_relation(command, self._references, self._characteristics, self._options)
+            case KeepCommand():
+                self._keep(command.identifier)
+        if self.draft.containers_renamed:
+            self._references.forget_containers()
+
+    def _keep(self, ref: AssetRef) -> None:
+        asset = self._references.find(Asset, ref)
+        level, keys = {asset.id} if asset else set(), self.draft.metamodel.child_keys()
+        while level:
+            self.kept |= level
+            self.draft.snapshot.load(level)
+            self.draft.relations.load((parent, None) for parent in level)
+            level = {child for parent in level for key in keys for child in self.draft.relations.listed(parent, key)}
+            level -= self.kept
+
+    def _forget(self, asset_id: str, mask: int) -> None:
+        if fingerprints := self._learned.get(asset_id):
+            for fingerprint in fingerprints:
+                if fingerprint.mask & mask:
+                    self._learned[asset_id] = [held for held in fingerprints if not held.mask & mask]
+                    return
+
+
+def _own_refs(command: AssetCommand) -> Iterator[AssetRef]:
+    yield command.identifier
+    if command.name is not None and command.domain is not None:
+        yield AssetRef(name=command.name, domain=command.domain)
+
+
+def _asset_refs(group: Group) -> Iterator[AssetRef]:
+    command = group.command
+    if isinstance(command, AssetCommand):
+        yield from _own_refs(command)
+    elif isinstance(command, KeepCommand):
+        yield command.identifier
+    elif isinstance(command, MappingCommand):
+        pair = command.identifier
+        yield AssetRef(external_system_id=pair.external_system_id, external_entity_id=pair.external_entity_id)
+        yield from filter(None, (command.asset, command.identifier.asset))
+    if isinstance(command, AssetCommand | ComplexRelationCommand) and command.relations:
+        for refs in command.relations.values():
+            yield from refs
+
+
+def _maps_container(group: Group) -> bool:
+    command = group.command
+    return isinstance(command, MappingCommand) and not (command.asset or command.identifier.asset)

@@ -1,0 +1,152 @@
+"""Merges a command's attributes, relations and responsibilities: what it names is replaced, and the rest is kept."""
+
+import re
+from collections.abc import Sequence
+
+from chalicelib.catalog.metamodel import Metamodel, loosely
+from chalicelib.catalog.relations import RelationKey, relation_key
+from chalicelib.catalog.resources import (
+    Asset,
+    Attributes,
+    AttributeType,
+    Direction,
+    RelationType,
+    Role,
+    User,
+    UserGroup,
+    Value,
+)
+from chalicelib.catalog.values import typed_value
+from chalicelib.errors import Invalid
+from chalicelib.imports.commands import AssetRef, AttributeValue, AttributeValues, Holder, Options, Responsibilities
+from chalicelib.imports.references import References
+
+_DIRECTED = re.compile(r"(.*):\s*(SOURCE|TARGET)\s*", re.IGNORECASE | re.DOTALL)
+
+
+class Characteristics:
+    def __init__(self, references: References, options: Options) -> None:
+        self._references = references
+        self._draft = references.draft
+        self._metamodel = references.draft.metamodel
+        self._options = options
+        self._attribute_types: dict[str, AttributeType] = {}
+        self._keys: dict[tuple[str, str], RelationKey] = {}
+        self._fitting: set[tuple[RelationKey, str, str]] = set()
+
+    def attributes(self, held: Attributes, given: AttributeValues) -> Attributes:
+        supplied: Attributes = {}
+        for name, entries in given.items():
+            attribute_type = self._attribute_types.get(name)
+            if attribute_type is None:
+                attribute_type = self._attribute_types[name] = self._metamodel.require(AttributeType, name)
+            values = _values(attribute_type, entries)
+            # One command may name a type twice: by id and by name.
+            if attribute_type.id in supplied or len(values) > 1:
+                values = _within_limit(attribute_type, supplied.get(attribute_type.id, ()) + values)
+            supplied[attribute_type.id] = values
+        if self._options.attributes_action == "ADD_OR_IGNORE":
+            for type_id, values in supplied.items():
+                present = held.get(type_id, ())
+                limit = self._metamodel.require(AttributeType, type_id).max_cardinality
+                supplied[type_id] = tuple(dict.fromkeys(present + values))[: limit and max(limit, len(present))]
+        return {type_id: values for type_id, values in (held | supplied).items() if values}
+
+    def responsibilities(self, held: dict[str, tuple[str, ...]], given: Responsibilities) -> dict[str, tuple[str, ...]]:
+        supplied: dict[str, set[str]] = {}
+        for role, holders in given.items():
+            supplied.setdefault(self._metamodel.require(Role, role).id, set()).update(map(self._holder, holders))
+        merged = held | {role: tuple(sorted(holders)) for role, holders in supplied.items()}
+        return {role: holders for role, holders in merged.items() if holders}
+
+    def key(self, text: str, asset_type: str) -> RelationKey:
+        if (key := self._keys.get((text, asset_type))) is None:
+            key = self._keys[text, asset_type] = parse_relation_key(self._metamodel, text, asset_type)
+        return key
+
+    def relate(self, asset: Asset, given: dict[str, list[AssetRef]]) -> int:
+        """Returns the mask of the keys listed."""
+        wanted: dict[RelationKey, dict[str, Asset]] = {}
+        for text, refs in given.items():
+            others = wanted.setdefault(self.key(text, asset.type), {})
+            for ref in refs:
+                other = self._references.require(Asset, ref)
+                others[other.id] = other
+        mask = 0
+        for key, others in wanted.items():
+            mask |= key.bit
+            present = set(self._draft.relations.listed(asset.id, key))
+            for other in others.values():
+                if other.id not in present:
+                    self._check_fit(asset, key, other)
+                    self._draft.flip(asset.id, key, other.id, True)
+            if present and self._options.relations_action == "REPLACE":
+                self._draft.unrelate(asset.id, key, sorted(present.difference(others)))
+        return mask
+
+    def _check_fit(self, asset: Asset, key: RelationKey, other: Asset) -> None:
+        if (key, asset.type, other.type) not in self._fitting:
+            ends = (asset, other) if key.direction == "TARGET" else (other, asset)
+            check_ends(self._metamodel, self._metamodel.require(RelationType, key.type), *ends)
+            self._fitting.add((key, asset.type, other.type))
+
+    def _holder(self, holder: Holder) -> str:
+        if holder.user and not holder.user_group:
+            return self._references.entry(User, holder.user).id
+        if holder.user_group and not holder.user:
+            return self._references.entry(UserGroup, holder.user_group).id
+        raise Invalid("A responsibility names either a user or a userGroup.")
+
+
+def check_ends(metamodel: Metamodel, relation_type: RelationType, source: Asset, target: Asset) -> None:
+    for end, asset, expected in (("source", source, relation_type.source), ("target", target, relation_type.target)):
+        if expected not in metamodel.lineage(asset.type):
+            raise Invalid(
+                f"The {end} of {relation_type.name!r} must be of type {metamodel.name_of(expected)}, and "
+                f"{asset.name!r} is of type {metamodel.name_of(asset.type)}. "
+                "The direction in a relation key is the role of the listed assets."
+            )
+
+
+def parse_relation_key(metamodel: Metamodel, text: str, asset_type: str) -> RelationKey:
+    directed = _DIRECTED.fullmatch(text)
+    relation_type = _relation_type(metamodel, directed[1] if directed else text)
+    if directed:
+        return relation_key(relation_type.id, "SOURCE" if directed[2].upper() == "SOURCE" else "TARGET")
+    lineage = metamodel.lineage(asset_type)
+    is_source, is_target = relation_type.source in lineage, relation_type.target in lineage
+    if is_source and is_target:
+        raise Invalid(f"The relation key {text!r} fits this asset both ways. Add :SOURCE or :TARGET to it.")
+    direction: Direction = "SOURCE" if is_target else "TARGET"
+    return relation_key(relation_type.id, direction)
+
+
+def _relation_type(metamodel: Metamodel, text: str) -> RelationType:
+    """By id, public id or name, or spelt out as source, role, co-role and target."""
+    spelt = [loosely(part) for part in text.split(":" if text.count(":") == 3 else "/")]
+    for entry in metamodel.all(RelationType):
+        parts = (metamodel.name_of(entry.source), entry.role, entry.co_role, metamodel.name_of(entry.target))
+        if spelt == [loosely(part) for part in parts]:
+            return entry
+    return metamodel.require(RelationType, text)
+
+
+def _values(attribute_type: AttributeType, entries: Sequence[AttributeValue]) -> tuple[Value, ...]:
+    if len(entries) == 1 and attribute_type.kind == "STRING" and entries[0].values is None:
+        value = entries[0].value
+        if type(value) is str:
+            return (value,) if value else ()
+    given = [item for entry in entries for item in (entry.value, *(entry.values or ())) if item not in (None, "")]
+    if attribute_type.kind == "MULTI_VALUE_LIST":
+        return (typed_value(attribute_type, given),) if given else ()
+    return tuple([typed_value(attribute_type, item) for item in given])
+
+
+def _within_limit(attribute_type: AttributeType, values: tuple[Value, ...]) -> tuple[Value, ...]:
+    distinct = tuple(dict.fromkeys(values))
+    limit = attribute_type.max_cardinality
+    if limit is not None and len(distinct) > limit:
+        raise Invalid(
+            f"Attribute {attribute_type.name!r} takes at most {limit}, and {len(distinct)} values were given."
+        )
+    return distinct

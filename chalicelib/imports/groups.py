@@ -1,0 +1,93 @@
+"""Fingerprints, and the groups of commands that they stand for.
+
+A fingerprint is remembered only while applying its commands would change nothing. Adjacent commands for one resource
+merge, so they are fingerprinted, skipped and failed together.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
+
+from chalicelib.imports.commands import Command, Options, decode_command, merge
+
+_DECODE_ERRORS = (msgspec.DecodeError, RecursionError, UnicodeError)
+
+
+class Fingerprint(msgspec.Struct, array_like=True, gc=False):
+    digest: bytes
+    asset: str
+    # The changes that make it stale: see `catalog.relations`.
+    mask: int
+
+
+class Group(msgspec.Struct, gc=False):
+    position: int
+    digest: bytes
+    known: Fingerprint | None
+    size: int = 1
+    # Decoded only when needed. With `malformed`, no more than the identifier, if that much could be read.
+    command: Command | None = None
+    malformed: str | None = None
+
+
+class _Opening(msgspec.Struct, rename="camel"):
+    resource_type: str
+    identifier: msgspec.Raw
+
+
+def group_commands(
+    commands: Sequence[msgspec.Raw | bytes], options: Options, known: Mapping[bytes, Fingerprint]
+) -> list[Group]:
+    seed = xxh3_64_intdigest(f"{options.relations_action} {options.attributes_action}".encode())
+    digests = [xxh3_128_digest(command, seed) for command in commands]
+    groups = list(map(Group, range(len(digests)), digests, map(known.get, digests)))
+    merged: list[Group] = []
+    run: list[Group] = []
+    for group in groups:
+        if group.known is None:
+            decode(group, commands)
+        if run and not _continues(run[-1], group, commands):
+            merged.append(run[0] if len(run) == 1 else _merged(run, known))
+            run.clear()
+        run.append(group)
+    if run:
+        merged.append(run[0] if len(run) == 1 else _merged(run, known))
+    return merged
+
+
+def decode(group: Group, commands: Sequence[msgspec.Raw | bytes]) -> Command | None:
+    if group.command is None and group.malformed is None:
+        try:
+            group.command = decode_command(commands[group.position])
+        except _DECODE_ERRORS as error:
+            group.malformed = f"{str(error).replace('`$.', '`').replace(' - at ', ', at ')}."
+            group.command = _identifier_only(commands[group.position])
+    return group.command
+
+
+def _identifier_only(command: msgspec.Raw | bytes) -> Command | None:
+    try:
+        bare: Command = decode_command(msgspec.json.encode(msgspec.json.decode(command, type=_Opening)))
+    except _DECODE_ERRORS:
+        return None
+    return bare
+
+
+def _continues(earlier: Group, later: Group, commands: Sequence[msgspec.Raw | bytes]) -> bool:
+    if earlier.known and later.known and earlier.known.asset != later.known.asset:
+        return False
+    first, second = earlier.command or decode(earlier, commands), later.command or decode(later, commands)
+    return (
+        first is not None
+        and second is not None
+        and first.identifier == second.identifier
+        and type(first) is type(second)
+        and not (earlier.malformed or later.malformed)
+    )
+
+
+def _merged(run: list[Group], known: Mapping[bytes, Fingerprint]) -> Group:
+    digest = xxh3_128_digest(b"".join(group.digest for group in run))
+    command = merge([group.command for group in run if group.command])
+    return Group(run[0].position, digest, known.get(digest), len(run), command)

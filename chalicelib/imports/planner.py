@@ -1,0 +1,96 @@
+"""Plans a file: what its commands would change, which of them fail, and what may be skipped next time.
+
+Planning reads the catalog and writes nothing. The result is the same whichever commands are known.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import msgspec
+
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.metamodel import Metamodel
+from chalicelib.imports.attempt import Attempt
+from chalicelib.imports.commands import CommandFile, Options
+from chalicelib.imports.groups import Fingerprint, Group, group_commands
+from chalicelib.ports import Ports
+
+# With continueOnError, the import stops at this many failed commands.
+ERROR_THRESHOLD = 100
+# Leaving a failed command out can fail those that depend on it, and so on. Real chains are three or four long.
+_MAX_ATTEMPTS = 20
+_RESOURCE_TYPES = {
+    "Community": "COMMUNITY",
+    "Domain": "DOMAIN",
+    "Mapping": "MAPPING",
+    "Complex Relation": "COMPLEX_RELATION",
+}
+
+
+class CommandError(msgspec.Struct, rename="camel"):
+    message: str
+    # Positions in the file, counted from 1. Empty when the file as a whole is at fault.
+    indices: list[int] = []
+    resource_type: str = "ASSET"
+    identifier: str = ""
+
+
+@dataclass
+class Plan:
+    # None when nothing may be stored.
+    draft: Draft | None = None
+    errors: list[CommandError] = field(default_factory=list)
+    aborted: bool = False
+    # Assets whose commands were applied or skipped.
+    applied: list[str] = field(default_factory=list)
+    # Assets that are at the source, though their commands failed or were only Keep.
+    named: set[str] = field(default_factory=set)
+    unidentified: bool = False
+    fingerprints: list[Fingerprint] = field(default_factory=list)
+
+
+def plan_import(
+    ports: Ports,
+    metamodel: Metamodel,
+    file: CommandFile,
+    options: Options,
+    owner: str | None = None,
+    known: Mapping[bytes, Fingerprint] | None = None,
+) -> Plan:
+    groups = group_commands(file.commands, options, known or {})
+    plan, errors = Plan(), dict[int, str]()
+    remaining, snapshot = groups, None
+    for _ in range(_MAX_ATTEMPTS):
+        attempt = Attempt(Draft(ports, metamodel, snapshot=snapshot), file.commands, options, owner, ports.millis())
+        attempt.run(remaining)
+        plan.named |= attempt.kept
+        plan.unidentified |= attempt.unidentified
+        if not attempt.errors:
+            plan.draft, plan.fingerprints = attempt.draft, attempt.fingerprints()
+            plan.applied = list(attempt.subjects.values())
+            break
+        errors |= attempt.errors
+        plan.named.update(attempt.subjects.values())
+        if not options.continue_on_error:
+            break
+        plan.aborted = len(errors) >= ERROR_THRESHOLD
+        stop = sorted(errors)[ERROR_THRESHOLD - 1] if plan.aborted else len(file.commands)
+        remaining = [group for group in remaining if group.position < stop and group.position not in errors]
+        snapshot = attempt.draft.snapshot
+    if errors:
+        plan.errors = [_error(group, errors[group.position], file) for group in groups if group.position in errors]
+    return plan
+
+
+def _error(group: Group, message: str, file: CommandFile) -> CommandError:
+    positions = range(group.position, group.position + group.size)
+    if file.rows is None:
+        unit, indices = "Command", [position + 1 for position in positions]
+    else:
+        unit, indices = "Row", sorted({row for position in positions for row in file.rows[position]})
+    listed = ", ".join(map(str, indices[:5])) + (" and more" if len(indices) > 5 else "")
+    error = CommandError(f"{unit}{'s' * (len(indices) > 1)} {listed}: {message}", indices[:100])
+    if group.command:
+        error.resource_type = _RESOURCE_TYPES.get(str(group.command.__struct_config__.tag), "ASSET")
+        error.identifier = msgspec.json.encode(group.command.identifier).decode()[:1000]
+    return error
