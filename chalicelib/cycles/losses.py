@@ -1,0 +1,85 @@
+"""What becomes of assets that an id tracks and no longer sees.
+
+An asset is marked or removed only when its last living owner loses it. An earlier owner just lets go.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from chalicelib.catalog.changesets import PART_CHANGES
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.metamodel import Metamodel
+from chalicelib.catalog.relations import EVERY_COMMAND
+from chalicelib.catalog.resources import Asset, Missing
+from chalicelib.catalog.stale import living
+from chalicelib.cycles.manifest import Manifest, Sighting
+from chalicelib.cycles.marker import Finalization
+from chalicelib.ports import Ports
+
+
+class Losses:
+    def __init__(self, ports: Ports, metamodel: Metamodel, owner: str, finalization: Finalization) -> None:
+        self._ports = ports
+        self._metamodel = metamodel
+        self._owner = owner
+        self._finalization = finalization
+        # The assets that would be marked or removed.
+        self.at_stake: list[str] = []
+        # True of the manifest as soon as applying starts.
+        self.on_start = Sighting()
+        # True once every change is applied.
+        self.on_end = Sighting()
+
+    def plan(self, unseen: Sequence[str], manifest: Manifest) -> Iterator[Draft]:
+        """A draft at a time, so that memory does not grow with the number lost."""
+        strategy, status = self._finalization.strategy, self._finalization.status
+        if strategy == "IGNORE":
+            return
+        if strategy == "CHANGE_STATUS":
+            unseen = [asset for asset in unseen if manifest.settled.get(asset) != status]
+        removed: set[str] = set()
+        for start in range(0, len(unseen), PART_CHANGES):
+            draft = Draft(self._ports, self._metamodel, gone=removed)
+            last_owned = self._let_go(draft, unseen[start : start + PART_CHANGES])
+            if strategy == "CHANGE_STATUS":
+                self._mark(draft, last_owned)
+            else:
+                removed.update(self._remove(draft, last_owned))
+            for asset, mask in draft.touched.items():
+                self.on_start.forget[asset] = self.on_start.forget.get(asset, 0) | mask
+            yield draft
+
+    def _let_go(self, draft: Draft, unseen: Sequence[str]) -> list[Asset]:
+        """Returns the assets that have no other owner."""
+        draft.snapshot.load(unseen)
+        assets = [asset for asset in map(draft.get, unseen) if isinstance(asset, Asset) and self._owner in asset.owners]
+        others = living(self._ports, {owner for asset in assets for owner in asset.owners} - {self._owner})
+        last_owned = [asset for asset in assets if others.isdisjoint(asset.owners)]
+        for asset in assets:
+            if not others.isdisjoint(asset.owners):
+                draft.put(replace(asset, owners=tuple(owner for owner in asset.owners if owner in others)))
+                # Were the job to fail now, a skipped command would never claim the asset back.
+                self.on_start.forget[asset.id] = EVERY_COMMAND
+        self.on_end.untracked += sorted(set(unseen) - {asset.id for asset in last_owned})
+        return last_owned
+
+    def _mark(self, draft: Draft, assets: list[Asset]) -> None:
+        status = self._finalization.status
+        for asset in assets:
+            self.on_end.settled[asset.id] = status
+            earlier = asset.missing
+            if earlier is None or earlier.status != status:
+                previous = earlier.previous_status if earlier and asset.status == earlier.status else asset.status
+                missing = Missing(status=status, previous_status=previous, restore=self._finalization.restore_status)
+                draft.put(replace(asset, status=status, missing=missing))
+                self.at_stake.append(asset.id)
+
+    def _remove(self, draft: Draft, assets: list[Asset]) -> list[str]:
+        ids = [asset.id for asset in assets]
+        draft.relations.load((asset, None) for asset in ids)
+        for asset in ids:
+            draft.remove(asset)
+        self.at_stake += ids
+        self.on_end.untracked += ids
+        return ids

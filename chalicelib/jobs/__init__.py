@@ -1,0 +1,1 @@
+"""Jobs: accepted once, queued in order, and run as workflows until they finish."""

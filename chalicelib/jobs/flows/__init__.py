@@ -1,0 +1,1 @@
+"""One module for each workflow, holding its step table as WORKFLOW."""

@@ -1,0 +1,45 @@
+"""Applying a job's changeset, a part at a time."""
+
+from typing import Literal
+
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.writer import apply_next_part, stop_applying
+from chalicelib.errors import Busy
+from chalicelib.jobs.work import Work
+from chalicelib.jobs.workflow import Done
+
+_MAX_REPLANS = 25
+
+
+def add_changes(work: Work, draft: Draft) -> None:
+    now, job = work.ports.millis(), work.job
+    job.changeset.add(work.ports.blobs, draft.changes(now, job.created_by), now, job.created_by)
+
+
+def has_unapplied(work: Work) -> bool:
+    return work.job.changeset.applied < work.job.changeset.parts
+
+
+def apply_parts(work: Work, owner: str | None) -> Literal["applied", "conflicted", "paused"]:
+    """`conflicted`: some changes lost to another writer, so plan again. `paused`: run this step again."""
+    job, changeset = work.job, work.job.changeset
+    while has_unapplied(work):
+        if not apply_next_part(work.ports, changeset, owner):
+            job.notes["conflicted"] = True
+        job.progress = max(job.progress, round(10 + 85 * changeset.applied / changeset.parts))
+        if has_unapplied(work):
+            if work.out_of_time():
+                return "paused"
+            work.checkpoint()
+    if not job.notes.pop("conflicted", False):
+        return "applied"
+    job.notes["replans"] = job.notes.get("replans", 0) + 1
+    if job.notes["replans"] > _MAX_REPLANS:
+        work.checkpoint()
+        raise Busy("Other writers kept changing the same assets, so the job was not finished. Send it again.")
+    return "conflicted"
+
+
+def give_up(work: Work, owner: str | None = None) -> Done:
+    stop_applying(work.ports, work.job.changeset, owner)
+    return work.given_up()

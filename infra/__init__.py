@@ -1,0 +1,1 @@
+"""What turns the program into a stack on AWS."""

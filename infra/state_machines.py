@@ -1,0 +1,56 @@
+"""Step Functions definitions, generated from the step tables. Run `python -m infra.state_machines` to rewrite them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from chalicelib.jobs.workflow import Workflow, all_workflows
+
+FOLDER = Path(__file__).with_name("definitions")
+WORKER = "${WorkerArn}"
+
+# A step handles its own faults. These are Lambda's: throttling, a timeout, lack of memory. If they persist, the
+# execution fails and the clock tick starts another.
+_RETRY = {
+    "ErrorEquals": ["States.ALL"],
+    "IntervalSeconds": 2,
+    "BackoffRate": 2,
+    "MaxAttempts": 4,
+    "JitterStrategy": "FULL",
+}
+
+
+def definition(workflow: Workflow) -> dict[str, Any]:
+    """Any step can come first, since a restarted job resumes where it stood."""
+    states: dict[str, Any] = {
+        "Resume": {"Type": "Choice", "Choices": [_go(step) for step in workflow.steps], "Default": "Finished"}
+    }
+    for name, step in workflow.steps.items():
+        states[name] = {
+            "Type": "Task",
+            "Resource": "arn:aws:states:::lambda:invoke",
+            "Parameters": {"FunctionName": WORKER, "Payload.$": "$"},
+            "OutputPath": "$.Payload",
+            "Retry": [_RETRY],
+            "Next": f"After {name}",
+        }
+        pause = {"Variable": "$.waitSeconds", "NumericGreaterThan": 0, "Next": "Wait"}
+        following = dict.fromkeys([*step.then, workflow.on_failure])
+        states[f"After {name}"] = {"Type": "Choice", "Choices": [pause, *map(_go, following)], "Default": "Resume"}
+    states["Wait"] = {"Type": "Wait", "SecondsPath": "$.waitSeconds", "Next": "Resume"}
+    states["Finished"] = {"Type": "Succeed"}
+    return {"Comment": f"Stocktake's {workflow.name} workflow (generated)", "StartAt": "Resume", "States": states}
+
+
+def definition_files() -> dict[Path, str]:
+    return {FOLDER / f"{flow.name}.json": json.dumps(definition(flow), indent=1) + "\n" for flow in all_workflows()}
+
+
+def _go(step: str) -> dict[str, str]:
+    return {"Variable": "$.step", "StringEquals": step, "Next": step}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for path, text in definition_files().items():
+        path.write_text(text)
