@@ -1,0 +1,30 @@
+"""The Lambda entry points: HTTP, a workflow step, and the cron rule."""
+
+from datetime import timedelta
+from math import ceil
+from typing import Any
+
+import msgspec
+from chalice.app import CloudWatchEvent, ConvertToMiddleware, Cron
+
+from chalicelib import wiring
+from chalicelib.jobs.runner import take_turn
+from chalicelib.jobs.tick import tick
+from chalicelib.ports.workflows import Turn
+
+app = wiring.chalice_app(wiring.lambda_ports)
+app.register_middleware(ConvertToMiddleware(wiring.logger().inject_lambda_context))
+
+
+@app.lambda_function(name="worker")
+def worker(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    ports = wiring.lambda_ports()
+    deadline = ports.clock() + timedelta(milliseconds=context.get_remaining_time_in_millis())
+    turn = take_turn(ports, msgspec.convert(event, Turn), deadline)
+    # A Wait state takes whole seconds.
+    return {**msgspec.to_builtins(turn), "waitSeconds": ceil(turn.wait_seconds)}
+
+
+@app.schedule(Cron("*", "*", "*", "*", "?", "*"), name="clock")
+def clock(event: CloudWatchEvent) -> None:
+    tick(wiring.lambda_ports())

@@ -1,0 +1,1 @@
+"""HTTP: parse, call one function, format."""

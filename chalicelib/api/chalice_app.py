@@ -1,0 +1,63 @@
+"""Puts the routes on a Chalice app."""
+
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import chalice.app
+
+from chalicelib.api.http import Request
+from chalicelib.api.routing import Route, dispatch
+from chalicelib.ports import Ports
+
+# Anything else API Gateway decodes as text, which would corrupt it.
+BINARY_TYPES = ["multipart/form-data", "application/octet-stream", "application/gzip"]
+_SAFE_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+
+
+class App(chalice.app.Chalice):
+    """Keeps the current request for each thread, so that it can serve several at once."""
+
+    _local = threading.local()
+
+    @property
+    def current_request(self) -> chalice.app.Request | None:
+        return getattr(self._local, "request", None)
+
+    @current_request.setter
+    def current_request(self, request: chalice.app.Request | None) -> None:
+        self._local.request = request
+
+
+def build_app(routes: Iterable[Route], ports: Callable[[], Ports]) -> App:
+    app = App(app_name="stocktake", configure_logs=False)
+    app.api.binary_types = BINARY_TYPES
+    for found in routes:
+        # Clients label bodies loosely, so each handler judges the content type itself.
+        app.route(found.path, methods=[found.method], content_types=[])(_view(app, found, ports))
+    return app
+
+
+def _view(app: App, found: Route, ports: Callable[[], Ports]) -> Callable[..., chalice.app.Response]:
+    def view(**variables: str) -> chalice.app.Response:
+        assert app.current_request is not None
+        reply = dispatch(ports(), found, variables, _request(app.current_request))
+        app.current_request = None  # It holds the upload.
+        return chalice.app.Response(reply.body, {**_SAFE_HEADERS, **reply.headers}, reply.status)
+
+    return view
+
+
+def _request(received: chalice.app.Request) -> Request:
+    event: dict[str, Any] = received.to_original_event()
+    # The context's path has the stage or base path in front; the event's does not.
+    whole, own = received.context.get("path") or "", (event.get("path") or "").rstrip("/")
+    body = received.raw_body
+    return Request(
+        received.method,
+        event["multiValueQueryStringParameters"] or {},
+        dict(received.headers),
+        body if isinstance(body, bytes) else body.encode(),
+        "/".join(whole.rstrip("/").split("/")[: -own.count("/") or None]),
+        received.headers.get("x-forwarded-proto", "http"),
+    )

@@ -1,0 +1,36 @@
+from chalicelib.api.lists import CursorPage, CursorQuery, Fields, cursor_page, each
+from chalicelib.api.routing import Call, route
+from chalicelib.keys import keys
+from chalicelib.keys.keys import Key, Role
+from chalicelib.ports.paging import listed
+
+
+class KeyView(Fields, kw_only=True):
+    name: str
+    role: Role = "reader"
+    sync_prefix: str | None = None
+
+
+class NewKey(KeyView, kw_only=True):
+    # Shown this once.
+    key: str
+
+
+@route("GET", "/v1/keys", "admin")
+def list_keys(call: Call, query: CursorQuery) -> CursorPage[KeyView]:
+    return cursor_page(listed(keys.list_keys(call.ports), lambda key: key.name), query, each(_view))
+
+
+@route("POST", "/v1/keys", "admin", status=201)
+def create_key(call: Call, body: KeyView) -> NewKey:
+    secret = keys.create_key(call.ports, body.name, body.role, body.sync_prefix)
+    return NewKey(name=body.name, role=body.role, sync_prefix=body.sync_prefix, key=secret)
+
+
+@route("DELETE", "/v1/keys/{name}", "admin")
+def revoke_key(call: Call, name: str) -> None:
+    keys.revoke_key(call.ports, name)
+
+
+def _view(key: Key) -> KeyView:
+    return KeyView(name=key.name, role=key.role, sync_prefix=key.sync_prefix)

@@ -1,0 +1,19 @@
+from chalicelib.cli.app import Data, Json, Key, Url, app
+from chalicelib.cli.commands.jobs import JobId
+from chalicelib.cli.diff import print_changes
+from chalicelib.cli.output import print_json
+from chalicelib.cli.service import connect, segment
+
+
+@app.command()
+def changes(job: JobId, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+    """Show what a job changed.
+
+    Example: stocktake changes 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
+    """
+    with connect(data, url, key) as service:
+        found = service.results(f"/v1/jobs/{segment(job)}/changes")
+        if as_json:
+            print_json(list(found))
+        else:
+            print_changes(found)

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+import typer
+
+from chalicelib.cli.app import Data, app, data_folder
+
+
+@app.command()
+def serve(
+    data: Data = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8080,
+    host: Annotated[
+        str, typer.Option(help="There is no TLS: put a proxy in front of any other address.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve the API and the console, and run jobs and schedules.
+
+    Example: stocktake serve --data ./catalog --port 8080
+    """
+    from chalicelib import wiring
+    from chalicelib.cli.server import Server
+    from chalicelib.keys.keys import ADMIN, create_key, list_keys
+
+    wiring.logger()
+    ports = wiring.embedded_ports(data_folder(data))
+    server = Server(ports, host, port)
+    if not any(key.role == "admin" or key.name == ADMIN for key in list_keys(ports)):
+        typer.echo(f"The key named admin, shown only this once: {create_key(ports, ADMIN, 'admin')}")
+    typer.echo(f"Stocktake is at {server.url}")
+    server.run()

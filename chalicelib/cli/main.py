@@ -1,0 +1,28 @@
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from chalicelib.cli import commands
+from chalicelib.cli.app import app
+from chalicelib.errors import StocktakeError
+
+
+def load_commands() -> typer.Typer:
+    for module in pkgutil.iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}")
+    return app
+
+
+def main() -> None:
+    try:
+        load_commands()(prog_name="stocktake")
+    except (StocktakeError, OSError) as error:
+        from chalicelib.cli.output import printable
+
+        sys.exit(f"Error: {printable(str(error))}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""What commands print. Names come from sources, so they are never read as markup or terminal codes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import typer
+
+from chalicelib.cli.service import Fields, Service
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))
+
+
+def say(text: str = "", colour: str | None = None) -> None:
+    typer.secho(printable(text), fg=colour)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str) -> None:
+    """Plain columns, never cut: ids must survive copying and piping."""
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    if not cells:
+        say(when_empty)
+        return
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    for row in (headings, *cells):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        typer.secho(line, bold=row is headings)
+
+
+def when(millis: int | None) -> str:
+    return datetime.fromtimestamp(millis / 1000, UTC).astimezone().strftime("%Y-%m-%d %H:%M:%S") if millis else ""
+
+
+def wait_for(service: Service, job: Fields) -> Fields:
+    """The job once it has ended, with a progress bar meanwhile if a person is watching."""
+    if not sys.stderr.isatty():
+        *_, job = service.watch(job)
+        return job
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(printable(job["name"]), total=100)
+        for state in service.watch(job):
+            progress.update(task, completed=state["progressPercentage"])
+    return state
+
+
+def report(jobs: Sequence[Fields], as_json: bool) -> None:
+    """Says how the jobs ended, and exits with 1 unless all succeeded."""
+    if as_json:
+        print_json(jobs[0] if len(jobs) == 1 else jobs)
+    else:
+        for job in jobs:
+            say(f"{job['name']}: {job['message']} (job {job['id']})", None if job["result"] == "SUCCESS" else "red")
+    if any(job["result"] != "SUCCESS" for job in jobs):
+        raise typer.Exit(1)

@@ -1,0 +1,54 @@
+"""The embedded home as a server: HTTP under waitress, workers in threads, and a timer for the clock tick."""
+
+import logging
+import threading
+from datetime import timedelta
+from typing import Any
+
+from waitress.server import create_server
+
+from chalicelib import wiring
+from chalicelib.api.wsgi import wsgi_app
+from chalicelib.imports.uploads import MAX_FILE_BYTES
+from chalicelib.jobs.tick import tick
+from chalicelib.ports import Ports
+
+log = logging.getLogger("stocktake")
+
+_TICK = timedelta(seconds=2)
+
+
+class Server:
+    def __init__(self, ports: Ports, host: str, port: int) -> None:
+        self._ports = ports
+        self._stopping = threading.Event()
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        self._http: Any = create_server(
+            wsgi_app(wiring.chalice_app(lambda: ports)),
+            host=host,
+            port=port,
+            threads=8,
+            ident="Stocktake",
+            recv_bytes=1 << 20,
+            inbuf_overflow=64 << 20,
+            # Well above our own limit, since a batch that we refuse is remembered and one that waitress refuses is not.
+            max_request_body_size=8 * MAX_FILE_BYTES,
+            clear_untrusted_proxy_headers=False,
+        )
+        self.url = f"http://{host}:{getattr(self._http, 'effective_port', port)}"
+
+    def run(self) -> None:
+        """Until interrupted. Jobs that are cut off are resumed at the next start."""
+        threading.Thread(target=self._keep_time, name="clock", daemon=True).start()
+        try:
+            self._http.run()
+        finally:
+            self._stopping.set()
+
+    def _keep_time(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                tick(self._ports)
+            except Exception:
+                log.exception("A tick failed")
+            self._stopping.wait(_TICK.total_seconds())

@@ -1,0 +1,98 @@
+"""Reads the settings, chooses the home and builds the Chalice app."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chalicelib.api.routing import load_routes
+from chalicelib.catalog.store import open_store
+from chalicelib.jobs.runner import take_turn
+from chalicelib.ports import Ports, utc_now
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools import Logger
+
+    from chalicelib.api.chalice_app import App
+
+
+def settings() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith("STOCKTAKE_")}
+
+
+def chalice_app(ports: Callable[[], Ports]) -> "App":
+    from chalicelib.api.chalice_app import build_app
+
+    return build_app(load_routes(["chalicelib.api.routes", "chalicelib.console.pages"]), ports)
+
+
+def logger() -> "Logger":
+    """Formats, as JSON, everything written to the standard logger named `stocktake`."""
+    from aws_lambda_powertools import Logger
+
+    return Logger(service="stocktake", stream=sys.stderr)
+
+
+def embedded_ports(
+    folder: Path, given: Mapping[str, str] | None = None, clock: Callable[[], datetime] = utc_now
+) -> Ports:
+    from filelock import FileLock
+
+    from chalicelib.ports.embedded.blobs import FolderBlobs
+    from chalicelib.ports.embedded.events import LoggedEvents
+    from chalicelib.ports.embedded.rows import SqliteRows
+    from chalicelib.ports.embedded.secrets import FileSecrets
+    from chalicelib.ports.embedded.workflows import ThreadWorkflows
+
+    given = {
+        name: value for name, value in (settings() if given is None else given).items() if name != "STOCKTAKE_TABLE"
+    }
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # SQLite does not wait for a lock while it switches a new file to WAL mode.
+    with FileLock(folder / "opening.lock"):
+        ports: Ports = Ports(
+            rows=SqliteRows(folder / "rows.sqlite"),
+            blobs=FolderBlobs(folder / "blobs"),
+            workflows=ThreadWorkflows(folder / "running", lambda turn, deadline: take_turn(ports, turn, deadline)),
+            secrets=FileSecrets(folder / "secrets", given),
+            events=LoggedEvents(),
+            settings=given,
+            clock=clock,
+        )
+        return _opened(ports)
+
+
+def aws_ports(given: Mapping[str, str], clock: Callable[[], datetime] = utc_now) -> Ports:
+    from chalicelib.ports.aws.blobs import S3Blobs
+    from chalicelib.ports.aws.events import CloudWatchEvents
+    from chalicelib.ports.aws.rows import DynamoRows
+    from chalicelib.ports.aws.secrets import ManagedSecrets
+    from chalicelib.ports.aws.workflows import StepFunctionsWorkflows
+
+    return _opened(
+        Ports(
+            rows=DynamoRows(given["STOCKTAKE_TABLE"]),
+            blobs=S3Blobs(given["STOCKTAKE_BUCKET"]),
+            workflows=StepFunctionsWorkflows(given["STOCKTAKE_WORKFLOW_PREFIX"]),
+            secrets=ManagedSecrets(f"{given['STOCKTAKE_STACK']}/secrets/", given["STOCKTAKE_ADMIN_KEY_ARN"]),
+            events=CloudWatchEvents(given["STOCKTAKE_STACK"]),
+            settings=given,
+            clock=clock,
+        )
+    )
+
+
+@cache
+def lambda_ports() -> Ports:
+    return aws_ports(settings())
+
+
+def _opened(ports: Ports) -> Ports:
+    # A plan allocates millions of objects and no cycles, so frequent collection only costs time.
+    gc.set_threshold(200_000, 10, 10)
+    open_store(ports)
+    return ports
