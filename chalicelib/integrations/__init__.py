@@ -1,0 +1,1 @@
+"""Integrations read a source and yield commands. They never write the catalog themselves."""

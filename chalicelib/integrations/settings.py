@@ -1,0 +1,39 @@
+"""What every integration's settings have in common. Each kind adds its own fields."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Section(msgspec.Struct, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
+    """A part of the settings. An unknown key is an error, since a misspelt `exclude` would change what is synced."""
+
+
+class Schedule(Section, kw_only=True):
+    repeat: Literal["daily", "weekly", "monthly", "cron"]
+    every: str | None = None
+    at: str | None = None
+    cron: str | None = None
+    time_zone: str = "UTC"
+
+
+class Notify(Section, kw_only=True):
+    # The name of the secret that holds the URL.
+    webhook: str | None = None
+    email: str | None = None
+    when: list[Literal["changed", "breaking", "failed", "held"]] = []
+
+
+class Thresholds(Section, kw_only=True):
+    """A finalization is held when it would take away more than both the count and the percentage."""
+
+    count: int | None = None
+    percent: float | None = None
+    # Whether marking counts as well as deleting.
+    marking: bool = False
+
+
+class Settings(Section, kw_only=True, tag_field="kind"):
+    schedule: Schedule | None = None
+    notify: Notify | None = None
+    hold: Thresholds | None = None
