@@ -1,0 +1,77 @@
+"""What a curator does to one asset, on a draft, under the rules that imports follow.
+
+Types and statuses are given by id or by name. Run these through `jobs.edits.edit`.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.relations import Relation, relation_key
+from chalicelib.catalog.resources import Asset, AssetType, Domain, RelationType, Status
+from chalicelib.catalog.values import Scalar
+from chalicelib.errors import Invalid
+from chalicelib.imports.characteristics import Characteristics, check_ends
+from chalicelib.imports.commands import AttributeValue, Options
+from chalicelib.imports.references import References
+
+
+def change_asset(
+    draft: Draft,
+    asset_id: str,
+    *,
+    name: str | None = None,
+    display_name: str | None = None,
+    domain: str | None = None,
+    asset_type: str | None = None,
+    status: str | None = None,
+) -> Asset:
+    """What is not given stays."""
+    held, metamodel = draft.require(Asset, asset_id), draft.metamodel
+    asset = replace(
+        held,
+        name=held.name if name is None else name,
+        display_name=display_name or held.display_name,
+        domain=draft.require(Domain, domain).id if domain else held.domain,
+        type=metamodel.require(AssetType, asset_type).id if asset_type else held.type,
+        status=metamodel.require(Status, status).id if status else held.status,
+    )
+    draft.put(asset)
+    return asset
+
+
+def set_attribute(draft: Draft, asset_id: str, attribute_type: str, values: Sequence[Scalar]) -> Asset:
+    """Replaces the values of one type. No values, or only empty ones, clear it."""
+    held = draft.require(Asset, asset_id)
+    characteristics = Characteristics(References(draft, 0), Options())
+    given = {attribute_type: [AttributeValue(values=list(values))]}
+    draft.put(asset := replace(held, attributes=characteristics.attributes(held.attributes, given)))
+    return asset
+
+
+def set_tags(draft: Draft, asset_id: str, tags: Iterable[str]) -> Asset:
+    asset = replace(draft.require(Asset, asset_id), tags=tuple(sorted({tag.strip() for tag in tags} - {""})))
+    draft.put(asset)
+    return asset
+
+
+def add_relation(draft: Draft, relation_type: str, source_id: str, target_id: str) -> Relation:
+    entry = draft.metamodel.require(RelationType, relation_type)
+    source, target = draft.require(Asset, source_id), draft.require(Asset, target_id)
+    check_ends(draft.metamodel, entry, source, target)
+    key = relation_key(entry.id, "TARGET")
+    if draft.relations.has(source.id, key, target.id):
+        raise Invalid(f"{source.name!r} already {entry.role} {target.name!r}.")
+    draft.relate(source.id, key, [target.id])
+    return key.relation(source.id, target.id)
+
+
+def remove_relation(draft: Draft, relation: Relation) -> None:
+    source = draft.require(Asset, relation.source)
+    draft.unrelate(source.id, relation_key(relation.type, "TARGET"), [relation.target])
+
+
+def remove_asset(draft: Draft, asset_id: str) -> None:
+    """With its attributes, relations and mappings. What it contains stays."""
+    draft.remove(draft.require(Asset, asset_id).id)
