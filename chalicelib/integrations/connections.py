@@ -1,0 +1,287 @@
+"""Database URLs, and connections with timeouts. No message from here holds a password.
+
+Drivers and SQLAlchemy are imported when a connection is made, so the API can check a URL without them.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+import msgspec
+
+from chalicelib.errors import Invalid, StocktakeError
+from chalicelib.ports.secrets import Secrets
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+CONNECT_TIMEOUT = timedelta(seconds=10)
+STATEMENT_TIMEOUT = timedelta(minutes=2)
+
+_EXAMPLE = "postgresql://user@host:5432/database or sqlite:///file.db"
+_ALIASES = {"postgres": "postgresql", "mariadb": "mysql", "sqlserver": "mssql", "sqlite3": "sqlite"}
+_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433, "oracle": 1521}
+_DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "sqlite": "pysqlite", "mssql": "pymssql", "oracle": "oracledb"}
+_EXTRAS = {"mssql": "sqlserver", "oracle": "oracle", "snowflake": "snowflake"}
+_SCHEME = re.compile(r"(?:jdbc:)?([a-z][a-z0-9_]*)(?:\+(\w+))?://(.*)", re.IGNORECASE | re.DOTALL)
+_AUTHORITY = re.compile(r"([^/?]*)/?([^?]*)\??(.*)", re.DOTALL)
+_HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.%-]*))(?::([0-9]{1,5}))?")
+_CREDENTIAL = re.compile(r"password|passwd|pwd|passcode|token|secret|private_key$|odbc_connect", re.IGNORECASE)
+_MYSQL_TEXTS = ("unix_socket", "charset", "ssl_ca", "ssl_cert", "ssl_key")
+_MYSQL_SWITCHES = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
+_PASSING = re.compile(r"too many (connections|clients)|connection slots|is (starting up|shutting down)", re.IGNORECASE)
+_REFUSED = re.compile(r"password|authenticat|access denied for user|login failed", re.IGNORECASE)
+
+
+class CannotConnect(StocktakeError):
+    code = "cannotConnect"
+
+
+class WrongPassword(CannotConnect):
+    """Also when none was given, so that a terminal can ask for one."""
+
+    code = "wrongPassword"
+
+
+@dataclass(frozen=True)
+class DatabaseUrl:
+    # MariaDB is "mysql".
+    dialect: str
+    driver: str = ""
+    user: str = ""
+    password: str = field(default="", repr=False)
+    host: str = ""
+    port: int | None = None
+    # For SQLite, the file's path.
+    database: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """Without the password."""
+        scheme = f"{self.dialect}+{self.driver}" if self.driver else self.dialect
+        user = f"{quote(self.user, safe='')}@" if self.user else ""
+        host = f"[{self.host}]" if ":" in self.host else quote(self.host, safe="")
+        port = f":{self.port}" if self.port else ""
+        options = f"?{urlencode(self.options, safe='/', quote_via=quote)}" if self.options else ""
+        return f"{scheme}://{user}{host}{port}/{quote(self.database, safe='/:')}{options}"
+
+    @property
+    def address(self) -> tuple[str, str, int | None, str]:
+        """Equal for two URLs of one database, whoever signs in."""
+        host = self.options.get("host") or self.options.get("unix_socket") or self.host.lower()
+        database = self.database or self.options.get("service_name", "")
+        return self.dialect, host, self.port or _PORTS.get(self.dialect), database
+
+
+class _Credentials(msgspec.Struct):
+    """The form in which RDS stores a secret."""
+
+    password: str
+    username: str = ""
+
+
+def parse_url(text: str) -> DatabaseUrl:
+    """Errors never quote the text, since a URL that we cannot read may hold a password anywhere."""
+    scheme = _SCHEME.fullmatch(text.strip())
+    if not scheme or "\0" in unquote(text):
+        raise Invalid(f"That is not a database URL. Write it like {_EXAMPLE}.")
+    dialect = _ALIASES.get(scheme[1].lower(), scheme[1].lower())
+    # The main dialects always use the driver that we ship, whichever one the URL was written for.
+    driver = "" if dialect in ("postgresql", "mysql", "sqlite") else scheme[2] or ""
+    url = _file_url(scheme[3]) if dialect == "sqlite" else _server_url(dialect, driver, scheme[3])
+    _check_options(url)
+    return url
+
+
+def take_password(text: str) -> tuple[str, str | None]:
+    """The URL without its password, and the password. A URL that holds none stays as it was written."""
+    url = parse_url(text)
+    return (str(url), url.password) if url.password else (text.strip(), None)
+
+
+def with_secret(url: DatabaseUrl, secret: str) -> DatabaseUrl:
+    """The secret is a password, or RDS's JSON. Rotation can change the user too, but only the URL names the server."""
+    try:
+        credentials = msgspec.json.decode(secret, type=_Credentials)
+    except msgspec.DecodeError:
+        return replace(url, password=secret)
+    return replace(url, user=credentials.username or url.user, password=credentials.password)
+
+
+def resolve(text: str, secret: str | None, secrets: Secrets) -> DatabaseUrl:
+    """What to connect to, given the `url` and `secret` settings."""
+    url = parse_url(text)
+    return with_secret(url, secrets.get(secret)) if secret else url
+
+
+def connect(url: DatabaseUrl, *, read_only: bool = False) -> Any:
+    """The driver's own connection to PostgreSQL, MySQL or SQLite. A SQLite file is never created."""
+    try:
+        return _CONNECTORS[url.dialect](url, read_only)
+    except Exception as error:
+        raise connection_error(error, url) from None
+
+
+def make_engine(url: DatabaseUrl, *, read_only: bool = False, **options: Any) -> "Engine":
+    """`options` go to create_engine. Only PostgreSQL, MySQL and SQLite can enforce `read_only`."""
+    import sqlalchemy
+
+    driver = url.driver or _DRIVERS.get(url.dialect)
+    scheme = f"{url.dialect}+{driver}" if driver else url.dialect
+    options = {"hide_parameters": True, "poolclass": sqlalchemy.QueuePool, **options}
+    if url.dialect in _CONNECTORS:
+        return sqlalchemy.create_engine(f"{scheme}://", creator=lambda: connect(url, read_only=read_only), **options)
+    target = sqlalchemy.URL.create(
+        scheme, url.user or None, url.password or None, url.host or None, url.port, url.database or None, url.options
+    )
+    try:
+        engine = sqlalchemy.create_engine(target, **options)
+    except (ImportError, sqlalchemy.exc.NoSuchModuleError):
+        raise missing_driver(url) from None
+
+    @sqlalchemy.event.listens_for(engine, "do_connect")
+    def connect_with_timeouts(dialect: Any, _record: Any, arguments: Any, keywords: Any) -> Any:
+        try:
+            connection = dialect.connect(*arguments, **{**_TIMEOUTS.get(dialect.driver, {}), **keywords})
+        except Exception as error:
+            raise connection_error(error, url) from None
+        if dialect.driver == "oracledb":
+            connection.call_timeout = STATEMENT_TIMEOUT.seconds * 1000
+        return connection
+
+    return engine
+
+
+def explain(error: BaseException, url: DatabaseUrl) -> str:
+    """What the driver said, on one line, without the statement, its parameters or the password."""
+    cause = getattr(error, "orig", None) or error
+    numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
+    text = str(cause.args[1] if numbered else cause) or type(cause).__name__
+    if url.password:
+        # Only whole words: blanking a short password inside other words would give it away.
+        for spelling in (url.password, quote(url.password, safe="")):
+            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
+    return " ".join(text.split()).rstrip(".")
+
+
+def connection_error(error: BaseException, url: DatabaseUrl) -> Exception:
+    """A busy or restarting server gives a ConnectionError, which workflows try again."""
+    cause = explain(error, url).partition(" Multiple connection attempts failed")[0].rstrip(".")
+    message = f"Could not connect to {url}: {cause}."
+    if _PASSING.search(cause):
+        return ConnectionError(message)
+    if _REFUSED.search(cause) and " to database " not in cause:
+        return WrongPassword(f"{message} Check the user and the password.")
+    return CannotConnect(f"{message} Check the URL, and that Stocktake can reach the database.")
+
+
+def missing_driver(url: DatabaseUrl) -> CannotConnect:
+    if url.dialect in _EXTRAS and not url.driver:
+        return CannotConnect(f"The driver is missing. Run: pip install 'stocktake[{_EXTRAS[url.dialect]}]'")
+    return CannotConnect(
+        f"No driver is installed for {str(url).partition(':')[0]!r}. Check the spelling (postgresql, mysql, sqlite, "
+        "snowflake, mssql, oracle), or install that database's SQLAlchemy dialect."
+    )
+
+
+def _file_url(rest: str) -> DatabaseUrl:
+    path, _, options = rest.partition("?")
+    if not path.startswith("/") or path in ("/", "/:memory:"):
+        raise Invalid("A SQLite URL names a file: sqlite:///relative/path.db or sqlite:////absolute/path.db.")
+    if options:
+        raise Invalid("A SQLite URL takes no options. Write a ? in the file's name as %3F.")
+    return DatabaseUrl("sqlite", database=unquote(path[1:]))
+
+
+def _server_url(dialect: str, driver: str, rest: str) -> DatabaseUrl:
+    authority, database, query = _AUTHORITY.findall(rest)[0]
+    if "@" in database + query:
+        raise Invalid("The URL is ambiguous. In a password or an option, write / as %2F, ? as %3F and @ as %40.")
+    credentials, _, server = authority.rpartition("@")
+    user, _, password = credentials.partition(":")
+    host = _HOST.fullmatch(server)
+    if not host or (host[3] and not 0 < int(host[3]) < 65536):
+        raise Invalid(f"The URL's host or port is not valid. Write it like {_EXAMPLE}.")
+    options = dict(parse_qsl(query.replace("+", "%2B")))
+    return DatabaseUrl(
+        dialect,
+        driver,
+        user=options.pop("user", unquote(user)),
+        password=options.pop("password", unquote(password)),
+        host=host[1] or unquote(host[2]),
+        port=int(host[3]) if host[3] else None,
+        database=unquote(database),
+        options=options,
+    )
+
+
+def _check_options(url: DatabaseUrl) -> None:
+    for name in url.options:
+        if _CREDENTIAL.search(name):
+            raise Invalid(f"The URL's option {name!r} would be stored in the open. Use the `secret` setting instead.")
+        if url.dialect == "mysql" and name not in _MYSQL_TEXTS + _MYSQL_SWITCHES:
+            raise Invalid(
+                f"MySQL URLs have no option {name!r}. They take: {', '.join(_MYSQL_TEXTS + _MYSQL_SWITCHES)}."
+            )
+
+
+def _postgresql(url: DatabaseUrl, read_only: bool) -> Any:
+    import psycopg
+
+    given = {"host": url.host, "port": url.port, "user": url.user, "password": url.password, "dbname": url.database}
+    defaults = {"connect_timeout": CONNECT_TIMEOUT.seconds, "application_name": "stocktake", "keepalives_idle": 30}
+    parameters: dict[str, Any] = {**defaults, **{name: value for name, value in given.items() if value}, **url.options}
+    parameters["client_encoding"] = "utf8"
+    # Poolers refuse startup options and lose prepared statements.
+    connection = psycopg.connect(psycopg.conninfo.make_conninfo(**parameters), autocommit=True, prepare_threshold=None)
+    connection.execute(f"SET statement_timeout = {STATEMENT_TIMEOUT.seconds * 1000}")
+    connection.autocommit = False
+    connection.read_only = read_only or None
+    return connection
+
+
+def _mysql(url: DatabaseUrl, read_only: bool) -> Any:
+    import pymysql
+
+    switches = {name: url.options[name].lower() in ("1", "true") for name in _MYSQL_SWITCHES if name in url.options}
+    options: dict[str, Any] = {"charset": "utf8mb4", **url.options, **switches}
+    return pymysql.connect(
+        host=url.host or "localhost",
+        port=url.port or _PORTS["mysql"],
+        user=url.user or None,
+        password=url.password.encode(),
+        database=url.database or None,
+        connect_timeout=CONNECT_TIMEOUT.seconds,
+        read_timeout=STATEMENT_TIMEOUT.seconds,
+        write_timeout=STATEMENT_TIMEOUT.seconds,
+        init_command="SET SESSION TRANSACTION READ ONLY" if read_only else None,
+        # As SQLAlchemy expects: an UPDATE counts the rows that it matched, changed or not.
+        client_flag=pymysql.constants.CLIENT.FOUND_ROWS,
+        **options,
+    )
+
+
+def _sqlite(url: DatabaseUrl, read_only: bool) -> Any:
+    import sqlite3
+
+    path = Path(url.database).absolute()
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}")
+    target = f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}"
+    return sqlite3.connect(target, uri=True, timeout=CONNECT_TIMEOUT.seconds, check_same_thread=False)
+
+
+_CONNECTORS: dict[str, Callable[[DatabaseUrl, bool], Any]] = {
+    "postgresql": _postgresql,
+    "mysql": _mysql,
+    "sqlite": _sqlite,
+}
+_TIMEOUTS = {
+    "pymssql": {"login_timeout": CONNECT_TIMEOUT.seconds, "timeout": STATEMENT_TIMEOUT.seconds},
+    "pyodbc": {"timeout": CONNECT_TIMEOUT.seconds},
+    "oracledb": {"tcp_connect_timeout": CONNECT_TIMEOUT.seconds},
+}
