@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from datetime import timedelta
 from uuid import uuid4
 
 from chalicelib.catalog.ids import is_uuid
@@ -10,13 +11,15 @@ from chalicelib.errors import Invalid, NotFound, TooLarge
 from chalicelib.ports.blobs import Blobs, MissingBlob
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
+UPLOADS = "uploads/"
+UPLOAD_LIFETIME = timedelta(days=7)
 _GZIP = b"\x1f\x8b"
 
 
 def upload_blob(file_id: str) -> str:
     if not is_uuid(file_id):
         raise Invalid(f"{file_id!r} is not a file id. POST /v1/uploads gives one.")
-    return f"uploads/{file_id.lower()}"
+    return f"{UPLOADS}{file_id.lower()}"
 
 
 def store_upload(blobs: Blobs, data: bytes) -> str:

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import threading
 import time
 from contextlib import contextmanager
+from functools import partial
 
-import boto3
 from chalice.local import LambdaContext
 from moto import mock_aws
 from moto.awslambda_simple.models import LambdaSimpleBackend
@@ -14,16 +15,30 @@ from moto.dynamodb.responses import DynamoHandler
 
 import app
 from chalicelib import wiring
-from chalicelib.jobs.workflow import all_workflows
-from chalicelib.ports.aws.table import item_model
-from infra.state_machines import WORKER, definition
+from chalicelib.ports.aws.clients import client
+from infra.fragment import API, CLOCK, FUNCTIONS, WORKER, policy, whole_stack
+from infra.stage import Stage
 from tests.support.environment import ADMIN_KEY
 from tests.support.homes import Home
+from tests.support.permissions import ACCOUNT, REGION, acting_as, allows, needs, observers
 
-ACCOUNT = "123456789012"
-STACK = "stocktake-test"
+# Tests give their own buckets, Glue databases and secrets names that this allows.
+STAGE = Stage(
+    "test",
+    buckets=["acme-*", "lake*"],
+    glue_databases=["analytics*", "lake*"],
+    secrets=[f"arn:aws:secretsmanager:{REGION}:{ACCOUNT}:secret:acme/*"],
+)
+STACK = STAGE.stack
+_KNOWN = {
+    "AWS::StackName": STACK,
+    "AWS::AccountId": ACCOUNT,
+    "AWS::Region": REGION,
+    "AWS::Partition": "aws",
+    "WorkerArn": "worker",
+}
 _MOTO = {"stepfunctions": {"execute_state_machine": True}, "lambda": {"use_docker": False}}
-_TICK_EVENT = {"version": "0", "id": "1", "account": ACCOUNT, "region": "us-east-1", "source": "aws.events"} | {
+_TICK_EVENT = {"version": "0", "id": "1", "account": ACCOUNT, "region": REGION, "source": "aws.events"} | {
     "detail-type": "Scheduled Event",
     "detail": {},
     "time": "2027-01-01T00:00:00Z",
@@ -31,13 +46,14 @@ _TICK_EVENT = {"version": "0", "id": "1", "account": ACCOUNT, "region": "us-east
 }
 
 
-def _context(function):
-    return LambdaContext(function, 1024, max_runtime_ms=900_000)
+def _call(function, handler, event):
+    with acting_as(function):
+        return handler(event, LambdaContext(function, 1024, max_runtime_ms=900_000))
 
 
 def _invoke(self, function_name, qualifier, body, headers, response_headers):
     try:
-        result = app.worker(json.loads(body), _context("worker"))
+        result = _call(WORKER, app.worker, json.loads(body))
     except Exception as error:
         response_headers["x-amz-function-error"] = "Unhandled"
         result = {"errorType": type(error).__name__, "errorMessage": str(error)}
@@ -58,25 +74,30 @@ DynamoHandler.call_action = _serialised(DynamoHandler.call_action)
 
 
 @contextmanager
-def aws_home():
+def aws_home(stage=STAGE):
+    """Fails at its end if a function made a call that its policy does not allow."""
+    stack, calls = whole_stack(stage), []
+    settings = resolved(stack.environment)
     with mock_aws(config=_MOTO):
-        settings = _create_stack()
+        for resource in stack.resources.values():
+            _create(resource.get("Type"), resolved(resource["Properties"]))
         os.environ.update(settings)
         wiring.lambda_ports.cache_clear()
+        observers.append(calls.append)
         try:
             yield Home(
-                wiring.lambda_ports(),
-                lambda event: app.app(event, _context("api")),
-                lambda: app.clock(_TICK_EVENT, _context("clock")),
+                wiring.lambda_ports(), partial(_call, API, app.app), partial(_call, CLOCK, app.clock, _TICK_EVENT)
             )
             wait_for_executions()
         finally:
+            observers.remove(calls.append)
             for name in settings:
                 del os.environ[name]
+    assert not (refused := refusals(stack, calls)), f"No grant in infra/fragments allows: {refused}"
 
 
 def wait_for_executions():
-    states, deadline = boto3.client("stepfunctions"), time.monotonic() + 60
+    states, deadline = client("stepfunctions"), time.monotonic() + 60
     for machine in states.list_state_machines()["stateMachines"]:
         while any(
             execution["status"] == "RUNNING"
@@ -86,21 +107,42 @@ def wait_for_executions():
             time.sleep(0.02)
 
 
-def _create_stack():
-    item_model(STACK).create_table()
-    boto3.client("s3").create_bucket(Bucket=STACK)
-    admin_key = boto3.client("secretsmanager").create_secret(Name=f"{STACK}/admin-key", SecretString=ADMIN_KEY)
-    states = boto3.client("stepfunctions")
-    for workflow in all_workflows():
-        states.create_state_machine(
-            name=f"{STACK}-{workflow.name}",
-            definition=json.dumps(definition(workflow)).replace(WORKER, "worker"),
+def resolved(value):
+    """A part of the template, as CloudFormation would fill it in."""
+    if isinstance(value, dict):
+        return resolved(value["Fn::Sub"]) if "Fn::Sub" in value else {k: resolved(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [resolved(item) for item in value]
+    if isinstance(value, str):
+        return re.sub(r"\$\{([\w:.]+)\}", lambda found: _KNOWN.get(found[1], found[0]), value)
+    return value
+
+
+def refusals(stack, calls):
+    needed = {(call.function, *need) for call in calls for need in needs(call)}
+    policies = {
+        function: resolved(policy([grant for grant in stack.grants if function in grant.functions]))["Statement"]
+        for function in FUNCTIONS
+    }
+    return sorted(need for need in needed if not allows(policies[need[0]], *need[1:]))
+
+
+def _create(kind, properties):
+    """moto's CloudFormation cannot deploy the template, so what the code touches is made from it here."""
+    if kind == "AWS::DynamoDB::Table":
+        del properties["PointInTimeRecoverySpecification"]
+        client("dynamodb").create_table(**properties)
+    elif kind == "AWS::S3::Bucket":
+        client("s3").create_bucket(Bucket=properties["BucketName"])
+    elif kind == "AWS::SecretsManager::Secret":
+        client("secretsmanager").create_secret(Name=properties["Name"], SecretString=ADMIN_KEY)
+    elif kind == "AWS::SNS::Topic":
+        client("sns").create_topic(Name=properties["TopicName"])
+    elif kind == "AWS::Events::EventBus":
+        client("events").create_event_bus(Name=properties["Name"])
+    elif kind == "AWS::StepFunctions::StateMachine":
+        client("stepfunctions").create_state_machine(
+            name=properties["StateMachineName"],
+            definition=json.dumps(properties["Definition"]),
             roleArn=f"arn:aws:iam::{ACCOUNT}:role/states",
         )
-    return {
-        "STOCKTAKE_STACK": STACK,
-        "STOCKTAKE_TABLE": STACK,
-        "STOCKTAKE_BUCKET": STACK,
-        "STOCKTAKE_ADMIN_KEY_ARN": admin_key["ARN"],
-        "STOCKTAKE_WORKFLOW_PREFIX": f"arn:aws:states:us-east-1:{ACCOUNT}:stateMachine:{STACK}-",
-    }

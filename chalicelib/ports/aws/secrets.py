@@ -15,9 +15,9 @@ _ADMIN_KEY_CACHE = timedelta(minutes=1)
 
 
 class ManagedSecrets:
-    def __init__(self, prefix: str, admin_key_arn: str) -> None:
-        self._prefix = prefix
-        self._admin_key_arn = admin_key_arn
+    def __init__(self, stack: str) -> None:
+        self._prefix = f"{stack}/secrets/"
+        self._admin_key = f"{stack}/admin-key"
 
     def get(self, name: str) -> str:
         """An ARN is read as it stands; the function's policy decides which ones may be."""
@@ -50,7 +50,7 @@ class ManagedSecrets:
         return sorted(name.removeprefix(self._prefix) for name in found if name.startswith(self._prefix))
 
     def admin_key(self) -> str:
-        return _read(self._admin_key_arn, _ADMIN_KEY_CACHE)
+        return _read(self._admin_key, _ADMIN_KEY_CACHE)
 
 
 def _read(secret_id: str, max_age: timedelta) -> str:

@@ -58,9 +58,13 @@ def item_model(table: str) -> type[Item]:
     return type("Item", (Item,), {"Meta": type("Meta", (), settings), **indexes})
 
 
+def projected(facet: str) -> list[str]:
+    """Enough to filter in the index. Bodies are read from the table, where they are current."""
+    return ["text", *(name for name in FACET_NAMES if name != facet)]
+
+
 def _index(facet: str) -> GlobalSecondaryIndex[Item]:
-    # Enough to filter in the index. Bodies are read from the table, where they are current.
-    projection = IncludeProjection(["text", *(name for name in FACET_NAMES if name != facet)])
+    projection = IncludeProjection(projected(facet))
     members = {
         "Meta": type("Meta", (), {"index_name": f"by_{facet}", "projection": projection}),
         facet: UnicodeAttribute(hash_key=True),

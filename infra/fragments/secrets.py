@@ -1,0 +1,32 @@
+"""The admin key, and who may touch secrets: the API stores them, and only the worker reads them."""
+
+from infra.fragment import API, STACK, WORKER, Fragment, Grant, arn, resource, sub
+from infra.stage import Stage
+
+# What `ports.secrets` holds.
+STORED_SECRETS = arn("secretsmanager", f"secret:{STACK}/secrets/*")
+_ADMIN_KEY = f"{STACK}/admin-key"
+
+
+def fragment(stage: Stage) -> Fragment:
+    admin_key = resource(
+        "SecretsManager::Secret",
+        Name=sub(_ADMIN_KEY),
+        Description="Stocktake's key named admin",
+        GenerateSecretString={"PasswordLength": 48, "ExcludePunctuation": True},
+    )
+    storing = [f"secretsmanager:{action}" for action in ("CreateSecret", "PutSecretValue", "DeleteSecret")]
+    through_secrets_manager = {"StringLike": {"kms:ViaService": "secretsmanager.*.amazonaws.com"}}
+    return Fragment(
+        resources={"AdminKey": admin_key},
+        grants=[
+            # Secrets Manager ends each ARN with six characters of its own.
+            Grant([API], ["secretsmanager:GetSecretValue"], [arn("secretsmanager", f"secret:{_ADMIN_KEY}-??????")]),
+            Grant([API], storing, [STORED_SECRETS]),
+            # Listing cannot be narrowed, and shows no values.
+            Grant([API], ["secretsmanager:ListSecrets"], ["*"]),
+            Grant([WORKER], ["secretsmanager:GetSecretValue"], [STORED_SECRETS, *stage.secrets]),
+            Grant([WORKER], ["kms:Decrypt"], stage.kms_keys, through_secrets_manager),
+        ],
+        outputs={"AdminKeySecret": _ADMIN_KEY},
+    )

@@ -1,0 +1,31 @@
+"""One state machine for each file in infra/definitions."""
+
+import json
+
+from infra.fragment import CLOCK, FUNCTIONS, STACK, Fragment, Grant, arn, resource, role, sub
+from infra.stage import Stage
+from infra.state_machines import FOLDER
+
+_WORKER = "${Worker.Arn}"
+
+
+def fragment(stage: Stage) -> Fragment:
+    machines = {
+        f"{path.stem.title().replace('_', '')}Workflow": resource(
+            "StepFunctions::StateMachine",
+            StateMachineName=sub(f"{STACK}-{path.stem}"),
+            Definition=json.loads(path.read_text()),
+            DefinitionSubstitutions={"WorkerArn": sub(_WORKER)},
+            RoleArn={"Fn::GetAtt": ["WorkflowRole", "Arn"]},
+        )
+        for path in sorted(FOLDER.glob("*.json"))
+    }
+    prefix = arn("states", f"stateMachine:{STACK}-")
+    return Fragment(
+        resources={**machines, "WorkflowRole": role("states", [Grant((), ["lambda:InvokeFunction"], [_WORKER])])},
+        grants=[
+            Grant(FUNCTIONS, ["states:StartExecution"], [f"{prefix}*"]),
+            Grant([CLOCK], ["states:DescribeExecution"], [arn("states", f"execution:{STACK}-*")]),
+        ],
+        environment={"STOCKTAKE_WORKFLOW_PREFIX": prefix},
+    )
