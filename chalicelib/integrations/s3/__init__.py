@@ -1,0 +1,1 @@
+"""Amazon S3. Glue and the built-in crawler both yield table descriptions, from which the commands are made."""
