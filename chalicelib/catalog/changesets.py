@@ -14,7 +14,7 @@ from chalicelib.catalog.relations import Relation
 from chalicelib.catalog.resources import Asset, Community, Domain, Resource, Type
 from chalicelib.ports.blobs import Blobs
 
-PART_CHANGES = 2000
+PART_CHANGES = 5000
 ChangeKind = Literal["added", "updated", "missing", "restored", "removed"]
 
 

@@ -79,7 +79,7 @@ class Draft:
     def put(self, resource: Resource) -> None:
         """Raises Invalid, changing nothing, if another resource has one of its names."""
         old = self.get(resource.id)
-        if old == resource:
+        if old is not None and old == resource:
             return
         old_names, names = old.names() if old else (), resource.names()
         if names != old_names:
@@ -140,6 +140,7 @@ class Draft:
         return changes
 
     def _touch(self, resource_id: str, mask: int) -> None:
+
         self.touched[resource_id] = self.touched.get(resource_id, 0) | mask
         if self.on_touch:
             self.on_touch(resource_id, mask)
@@ -153,11 +154,10 @@ class Draft:
             if self.holder(name) not in (None, resource.id):
                 what = "external id" if name[0].startswith(EXTERNAL) else f"{noun(type(resource))} name"
                 raise Invalid(f"The {what} {name[1]!r} is already taken, by {self.holder(name)}.")
-        released = [name for name in old_names if name not in names]
-        self._holders.update(dict.fromkeys(released))
         for name in names:
             self._holders[name] = resource.id
-        if released:
+        if old_names and (released := set(old_names).difference(names)):
+            self._holders.update(dict.fromkeys(released))
             self.containers_renamed |= isinstance(resource, Community | Domain)
             ends = self.relations.all_of(resource.id)
             self._neighbours[resource.id] = tuple(key.relation(resource.id, other) for key, other in ends)

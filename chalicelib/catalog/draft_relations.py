@@ -39,11 +39,11 @@ class DraftRelations:
                 self._ends[holders[row.key[0]]].setdefault(key, {}).setdefault(other, True)
         self._loaded |= fresh
 
-    def listed(self, holder: str, key: RelationKey) -> list[str]:
+    def listed(self, holder: str, key: RelationKey) -> set[str]:
         if holder in self._snapshot.versions and self._is_unread(holder, key):
             self.load([(holder, key)])
         ends = self._ends[holder].get(key)
-        return [other for other, present in ends.items() if present] if ends else []
+        return {other for other, present in ends.items() if present} if ends else set()
 
     def has(self, holder: str, key: RelationKey, other: str) -> bool:
         self.load([(holder, key)])

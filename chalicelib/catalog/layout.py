@@ -103,8 +103,8 @@ def pointer_rows(resource: Resource | None) -> dict[Key, Row]:
     listings = {}
     for mapping in resource.mappings:
         # Grouped by system, so that one system's mappings are a range.
-        order = mapping_order(mapping.system) + _digest(mapping.entity)
-        listings[f"m{order}"] = Listing(order, ("mapping",))
+        system, entity = mapping_order(mapping.system), _digest(mapping.entity)
+        listings[f"m{system}{entity}"] = Listing(system + mapping.entity[:_ORDER_CHARACTERS] + entity, ("mapping",))
     if isinstance(resource, Governed):
         for role, holders in resource.responsibilities.items():
             for holder in holders:

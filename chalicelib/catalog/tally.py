@@ -18,7 +18,22 @@ Count = tuple[str, ...]
 
 
 def tally(changes: Iterable[Change]) -> Counter[str]:
-    counts = Counter(count for change in changes for count in _counts(change))
+    counts: Counter[Count] = Counter()
+    # A first load adds many assets of a few shapes, so each shape is counted once.
+    shapes: Counter[object] = Counter()
+    examples: dict[object, Change] = {}
+    for change in changes:
+        added = change.after
+        if change.before is None and isinstance(added, Asset) and not added.responsibilities and not change.lost:
+            values, relations = added.attributes, [relation.type for relation in change.gained]
+            shape = (added.type, len(added.mappings), *values, *map(len, values.values()), *relations)
+            shapes[shape] += 1
+            examples[shape] = change
+        else:
+            counts.update(_counts(change))
+    for alike, times in shapes.items():
+        for count in _counts(examples[alike]):
+            counts[count] += times
     return Counter({"/".join(count): number for count, number in counts.items()})
 
 
@@ -29,19 +44,12 @@ def _counts(change: Change) -> Iterator[Count]:
         return
     if isinstance(resource, Asset):
         yield (kind,)
-        for relation in change.gained:
-            yield "RELATION", relation.type, "added"
-        for relation in change.lost:
-            yield "RELATION", relation.type, "removed"
+        yield from (("RELATION", relation.type, "added") for relation in change.gained)
+        yield from (("RELATION", relation.type, "removed") for relation in change.lost)
     counter = kind if kind in ("added", "removed") else "updated"
     if counter != "updated" or _own_fields(before) != _own_fields(after) or isinstance(resource, ComplexRelation):
         yield _RESOURCE_TYPES[type(resource)], getattr(resource, "type", ""), counter
-    if before is None and not resource.mappings and not getattr(resource, "responsibilities", None):
-        # The bulk of a first load, with nothing to compare.
-        for attribute_type, values in getattr(resource, "attributes", {}).items():
-            yield from [("ATTRIBUTE", attribute_type, "added")] * len(values)
-    else:
-        yield from _characteristic_counts(before, after)
+    yield from _characteristic_counts(before, after)
 
 
 def _own_fields(resource: Resource | None) -> object:

@@ -87,8 +87,10 @@ def _dependent_rows(changes: Sequence[Change], part: Part) -> tuple[list[Row], l
     puts = layout.relation_rows([relation for change in changes for relation in change.gained], part.at, part.by)
     deletes = [key for change in changes for relation in change.lost for key in layout.relation_keys(relation)]
     for change in changes:
-        old, new = layout.pointer_rows(change.before), layout.pointer_rows(change.after)
-        if old != new:
+        new = layout.pointer_rows(change.after)
+        if change.before is None:
+            puts += new.values()
+        elif (old := layout.pointer_rows(change.before)) != new:
             puts += (row for key, row in new.items() if old.get(key) != row)
             deletes += old.keys() - new.keys()
     return puts, deletes

@@ -1,5 +1,7 @@
 """Applies an Asset command, all but its relations, to a draft."""
 
+from functools import cache
+
 from msgspec.structs import replace
 
 from chalicelib.catalog.resources import Asset, AssetType, Status
@@ -19,6 +21,7 @@ class AssetCommands:
         self._draft = references.draft
         self._characteristics = characteristics
         self._options = options
+        self._first_status = cache(self._draft.metamodel.first_status)
         self._owners = (owner,) if owner else ()
 
     def apply(self, command: AssetCommand) -> Asset:
@@ -42,7 +45,7 @@ class AssetCommands:
             display_name=command.display_name or place.name,
             domain=place.scope,
             type=asset_type,
-            status=self._given_status(command) or self._draft.metamodel.first_status(asset_type),
+            status=self._given_status(command) or self._first_status(asset_type),
             attributes=self._characteristics.attributes({}, command.attributes) if command.attributes else {},
             tags=_tags(command.tags) if command.tags else (),
             responsibilities=self._characteristics.responsibilities({}, responsibilities) if responsibilities else {},

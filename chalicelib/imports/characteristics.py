@@ -31,16 +31,22 @@ class Characteristics:
         self._metamodel = references.draft.metamodel
         self._options = options
         self._attribute_types: dict[str, AttributeType] = {}
+        self._read: dict[tuple[str, object], tuple[AttributeType, tuple[Value, ...]]] = {}
         self._keys: dict[tuple[str, str], RelationKey] = {}
         self._fitting: set[tuple[RelationKey, str, str]] = set()
 
     def attributes(self, held: Attributes, given: AttributeValues) -> Attributes:
         supplied: Attributes = {}
         for name, entries in given.items():
-            attribute_type = self._attribute_types.get(name)
-            if attribute_type is None:
-                attribute_type = self._attribute_types[name] = self._metamodel.require(AttributeType, name)
-            values = _values(attribute_type, entries)
+            # Types, flags and positions repeat from asset to asset.
+            text = entries[0].value if len(entries) == 1 and entries[0].values is None else None
+            if (read := self._read.get((name, text))) is None:
+                attribute_type = self._attribute_types.get(name) or self._metamodel.require(AttributeType, name)
+                self._attribute_types[name] = attribute_type
+                read = attribute_type, _values(attribute_type, entries)
+                if type(text) is str:  # As a key, 1 and true would be the same.
+                    self._read[name, text] = read
+            attribute_type, values = read
             # One command may name a type twice: by id and by name.
             if attribute_type.id in supplied or len(values) > 1:
                 values = _within_limit(attribute_type, supplied.get(attribute_type.id, ()) + values)
@@ -50,7 +56,8 @@ class Characteristics:
                 present = held.get(type_id, ())
                 limit = self._metamodel.require(AttributeType, type_id).max_cardinality
                 supplied[type_id] = tuple(dict.fromkeys(present + values))[: limit and max(limit, len(present))]
-        return {type_id: values for type_id, values in (held | supplied).items() if values}
+        merged = held | supplied
+        return merged if all(merged.values()) else {type_id: values for type_id, values in merged.items() if values}
 
     def responsibilities(self, held: dict[str, tuple[str, ...]], given: Responsibilities) -> dict[str, tuple[str, ...]]:
         supplied: dict[str, set[str]] = {}
@@ -75,7 +82,7 @@ class Characteristics:
         mask = 0
         for key, others in wanted.items():
             mask |= key.bit
-            present = set(self._draft.relations.listed(asset.id, key))
+            present = self._draft.relations.listed(asset.id, key)
             for other in others.values():
                 if other.id not in present:
                     self._check_fit(asset, key, other)

@@ -1,7 +1,6 @@
 """Finds what the identifiers in commands point at, in a draft."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 import msgspec
@@ -47,7 +46,7 @@ class References:
         self.draft = draft
         self.now = now
         self._types: dict[tuple[type, TypeRef], Type] = {}
-        self._domains: dict[DomainRef, str] = {}
+        self._containers: dict[DomainRef | CommunityRef, str] = {}
 
     def entry(self, kind: type[T], ref: TypeRef) -> T:
         if (entry := self._types.get((kind, ref))) is None:
@@ -61,10 +60,10 @@ class References:
     def key(self, ref: Ref) -> Name | str:
         """The name or the id that the identifier amounts to."""
         system, entity = ref.external_system_id, ref.external_entity_id
-        container = _container(ref)
+        container = ref.domain if type(ref) is AssetRef else _container(ref)
         if ref.name is not None and ref.id is None and system is None and entity is None:
             if container is not None:
-                return self.container(container), ref.name
+                return self._containers.get(container) or self.container(container), ref.name
             if isinstance(ref, CommunityRef):
                 return COMMUNITIES, ref.name
         elif ref.name is None and container is None:
@@ -88,24 +87,24 @@ class References:
         return resource
 
     def container(self, ref: DomainRef | CommunityRef) -> str:
-        if isinstance(ref, CommunityRef):
-            return self.require(Community, ref).id
-        if (domain := self._domains.get(ref)) is None:
-            domain = self._domains[ref] = self.require(Domain, ref).id
-        return domain
+        if (found := self._containers.get(ref)) is None:
+            found = self._containers[ref] = self.require(Domain if isinstance(ref, DomainRef) else Community, ref).id
+        return found
 
     def forget_containers(self) -> None:
         """After a change to what a domain or community is known by."""
-        self._domains.clear()
+        self._containers.clear()
 
     def prefetch(self, refs: Iterable[Ref]) -> None:
         """Reads in bulk what would otherwise be read one at a time."""
         keys: list[Name | str] = []
-        for ref in refs:
-            with suppress(Invalid):  # Reported when the command is applied.
+        for ref in set(refs):
+            try:
                 keys.append(self.key(ref))
-        self.draft.snapshot.load_names(key for key in keys if isinstance(key, tuple))
-        self.draft.snapshot.load(key for key in keys if isinstance(key, str))
+            except Invalid:  # Reported when the command is applied.
+                continue
+        self.draft.snapshot.load_names([key for key in keys if isinstance(key, tuple)])
+        self.draft.snapshot.load([key for key in keys if isinstance(key, str)])
 
     def place(self, kind: type[G], identifier: Ref, name: str | None, scope: str | None) -> Placement[G]:
         """`name` and `scope` are the command's own fields. They rename or move what is not identified by name."""

@@ -85,21 +85,22 @@ def get(rows: Rows, key: Key) -> Row | None:
 
 
 def check_limits(rows: Iterable[Row]) -> None:
+    # No character takes more than four bytes, so short text needs no encoding.
+    short = MAX_SORT_BYTES // 4
     for row in rows:
         partition, place = row.key
+        order = row.listing.order if row.listing else place
         if len(row.body) > MAX_BODY_BYTES:
             raise ValueError(f"Row {row.key} holds {len(row.body)} bytes; the limit is {MAX_BODY_BYTES}")
-        if not (_fits(partition, MAX_PARTITION_BYTES) and _fits(place, MAX_SORT_BYTES)):
-            raise ValueError(f"Key {row.key} is empty or too long")
-        if row.listing and not _fits(row.listing.order, MAX_SORT_BYTES):
-            raise ValueError(f"The order of row {row.key} is empty or too long")
+        if not (partition and place and order):
+            raise ValueError(f"The key or order of row {row.key} is empty")
+        if len(partition) + len(place) + len(order) > short and (
+            len(partition.encode()) > MAX_PARTITION_BYTES
+            or max(len(place.encode()), len(order.encode())) > MAX_SORT_BYTES
+        ):
+            raise ValueError(f"The key or order of row {row.key} is too long")
 
 
 def check_transaction(swaps: Sequence[Swap]) -> None:
     if len(swaps) > MAX_TRANSACTION_ROWS or len({swap.key for swap in swaps}) < len(swaps):
         raise ValueError(f"A transaction names at most {MAX_TRANSACTION_ROWS} rows, each once")
-
-
-def _fits(text: str, limit: int) -> bool:
-    # No character takes more than four bytes, so short text needs no encoding.
-    return 0 < len(text) <= limit // 4 or 0 < len(text.encode()) <= limit

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from queue import Empty, LifoQueue
 from typing import Any
@@ -16,8 +17,8 @@ from chalicelib.ports.rows import FACETS, LAST_CHARACTER, Key, Row, Selection, S
 _FACET_COLUMNS = [f"facet{number}" for number in range(FACETS)]
 _SCHEMA = [
     f"""CREATE TABLE IF NOT EXISTS rows (
-        pk TEXT NOT NULL, sk TEXT NOT NULL, version TEXT NOT NULL, position TEXT, text TEXT,
-        {", ".join(f"{column} TEXT" for column in _FACET_COLUMNS)}, body BLOB NOT NULL, UNIQUE (pk, sk))""",
+        pk TEXT, sk TEXT, version TEXT, position TEXT, text TEXT,
+        {", ".join(f"{column} TEXT" for column in _FACET_COLUMNS)}, body BLOB, UNIQUE (pk, sk))""",
     # The first index holds the text too, so that a substring search never opens a row that it will not return.
     *(
         f"CREATE INDEX IF NOT EXISTS by_{column} ON rows ({column}, position{', text' * (column == 'facet0')})"
@@ -29,12 +30,14 @@ _SETTINGS = """
     PRAGMA page_size = 16384;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 8192;
     PRAGMA journal_size_limit = 268435456;
 """
 _WRITER_CACHE_KIB = 98_304
 _LOCK_WAIT_SECONDS = 60
 _RANGE_PAGE = 500
+_ROWS_PER_STATEMENT = 50
 
 
 class SqliteRows:
@@ -168,22 +171,26 @@ def _lookup(database: sqlite3.Connection, keys: Collection[Key], columns: str) -
 
 def _write(database: sqlite3.Connection, puts: Collection[Row], deletes: Collection[Key]) -> None:
     check_limits(puts)
-    # Binding None is slow, so rows are grouped by the columns that they fill.
-    shapes: defaultdict[int, list[tuple[object, ...]]] = defaultdict(list)
+    # The driver binds None and bytes slowly, so rows are grouped by the columns that they fill, and go as bytearrays.
+    shapes: defaultdict[int, list[object]] = defaultdict(list)
     for row in puts:
         if (listing := row.listing) is None:
-            values: tuple[object, ...] = (*row.key, row.version, row.body)
+            values: tuple[object, ...] = (*row.key, row.version, bytearray(row.body))
         else:
-            values = (*row.key, row.version, row.body, listing.order, listing.text or "", *listing.facets)
-        shapes[len(values)].append(values)
-    for width, group in shapes.items():
-        columns = ["pk", "sk", "version", "body", "position", "text", *_FACET_COLUMNS][:width]
-        _insert(database, columns, group)
+            values = (*row.key, row.version, bytearray(row.body), listing.order, listing.text or "", *listing.facets)
+        shapes[len(values)] += values
+    for width, flat in shapes.items():
+        for start in range(0, len(flat), width * _ROWS_PER_STATEMENT):
+            piece = flat[start : start + width * _ROWS_PER_STATEMENT]
+            database.execute(_insertion(width, len(piece) // width), piece)
     database.executemany("DELETE FROM rows WHERE pk = ? AND sk = ?", deletes)
 
 
-def _insert(database: sqlite3.Connection, columns: list[str], rows: list[tuple[object, ...]]) -> None:
-    database.executemany(f"REPLACE INTO rows ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+@cache
+def _insertion(width: int, count: int) -> str:
+    columns = ["pk", "sk", "version", "body", "position", "text", *_FACET_COLUMNS][:width]
+    row = f"({', '.join('?' * width)})"
+    return f"REPLACE INTO rows ({', '.join(columns)}) VALUES {', '.join([row] * count)}"
 
 
 def _bounds(column: str, prefix: str, after: str, descending: bool) -> tuple[str, tuple[str, str]]:
