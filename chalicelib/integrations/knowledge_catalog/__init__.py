@@ -1,0 +1,1 @@
+"""BigQuery and Cloud SQL metadata, read from Google Knowledge Catalog (the Dataplex API)."""
