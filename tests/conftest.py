@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.environment import isolate
 
+pytest_plugins = ["tests.support.databases"]
+
 isolate(os.environ)
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -29,6 +29,7 @@ class JobView(Fields, kw_only=True):
     synchronization_id: str | None
     cycle: int | None
     counts: dict[str, int]
+    simulation: bool
 
 
 def job_view(job: Job) -> JobView:
@@ -53,4 +54,5 @@ def job_view(job: Job) -> JobView:
         synchronization_id=job.sync_id,
         cycle=job.cycle,
         counts=kinds_in(job.changeset.tally),
+        simulation=job.is_simulation,
     )

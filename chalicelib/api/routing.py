@@ -47,6 +47,12 @@ class Route:
     # The handler decides what a key that is limited to a prefix may do. Otherwise such a key may only read.
     checks_prefix: bool
 
+    def authorize(self, key: Key) -> None:
+        if self.role:
+            key.require_role(self.role)
+        if self.role == "writer" and not self.checks_prefix:
+            key.require_sync(None)
+
     @cached_property
     def hints(self) -> dict[str, Any]:
         return get_type_hints(self.handler, include_extras=True)
@@ -102,10 +108,7 @@ def dispatch(
     """With `key`, the caller is already known."""
     try:
         call = Call(ports, request, key or (caller(ports, request) if found.role else ANONYMOUS))
-        if found.role:
-            call.key.require_role(found.role)
-        if found.role == "writer" and not found.checks_prefix:
-            call.key.require_sync(None)
+        found.authorize(call.key)
         result = found.handler(
             call, **{name: unquote(value) for name, value in variables.items()}, **_parsed(found, request)
         )

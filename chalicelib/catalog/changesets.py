@@ -73,9 +73,17 @@ def content(resource: Resource) -> Resource:
     return replace(bare, owners=()) if isinstance(bare, Asset) else bare
 
 
-class Part(msgspec.Struct):
+class Stamp(msgspec.Struct, frozen=True, omit_defaults=True):
     at: int
     by: str
+    # Made by a synchronization, not by hand.
+    synced: bool = False
+
+
+class Part(msgspec.Struct):
+    """Stored as lines of JSON, the stamp first, so that one change can be found without decoding the rest."""
+
+    stamp: Stamp
     changes: list[Change]
 
 
@@ -90,13 +98,12 @@ class Changeset(msgspec.Struct, omit_defaults=True):
     # What the applied changes add up to: see `tally`.
     tally: dict[str, int] = {}
 
-    def add(self, blobs: Blobs, changes: Sequence[Change], at: int, by: str) -> None:
+    def add(self, blobs: Blobs, changes: Sequence[Change], stamp: Stamp) -> None:
         # What assets depend on gets parts of its own, so that applying can stop if one of those is lost.
         for _, run in groupby(sorted(changes, key=_rank), _rank):
             alike = list(run)
             for start in range(0, len(alike), PART_CHANGES):
-                part = Part(at, by, alike[start : start + PART_CHANGES])
-                blobs.put(part_blob(self.version(self.parts)), msgspec.json.encode(part))
+                blobs.put(part_blob(self.version(self.parts)), _encode([stamp, *alike[start : start + PART_CHANGES]]))
                 self.parts += 1
 
     def version(self, part: int) -> str:
@@ -130,8 +137,19 @@ def void_blob(version: str) -> str:
     return f"changesets/{version}.void"
 
 
-_decode_part = msgspec.json.Decoder(Part).decode
+_encode = msgspec.json.Encoder().encode_lines
+_changes = msgspec.json.Decoder(Change)
 
 
 def read_part(blobs: Blobs, version: str) -> Part:
-    return _decode_part(blobs.get(part_blob(version)))
+    data = blobs.get(part_blob(version))
+    return Part(_stamp_in(data), _changes.decode_lines(memoryview(data)[data.index(b"\n") :]))
+
+
+def find_change(data: bytes, resource_id: str) -> tuple[Stamp, Change] | None:
+    start = data.find(b'\n{"id":"%s"' % resource_id.encode()) + 1
+    return (_stamp_in(data), _changes.decode(data[start : data.index(b"\n", start)])) if start else None
+
+
+def _stamp_in(data: bytes) -> Stamp:
+    return msgspec.json.decode(data[: data.index(b"\n")], type=Stamp)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
+from chalicelib.catalog.changesets import Stamp
 from chalicelib.catalog.ids import partition_of
 from chalicelib.catalog.relations import Relation, keys_of
 from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Governed, Mapped, Resource, Type
@@ -36,6 +37,7 @@ class StoredRelation(msgspec.Struct, array_like=True, gc=False):
     relation: Relation
     created_on: int
     created_by: str
+    synced: bool
 
 
 decode_relation = msgspec.json.Decoder(StoredRelation).decode
@@ -87,12 +89,12 @@ def relation_keys(relation: Relation) -> tuple[Key, Key]:
     )
 
 
-def relation_rows(relations: Collection[Relation], at: int, by: str) -> list[Row]:
+def relation_rows(relations: Collection[Relation], stamp: Stamp) -> list[Row]:
     rows: list[Row] = []
     for relation in relations:
         at_source, at_target = relation_keys(relation)
-        body = _encode((relation, at, by))
-        listing = Listing(f"{at}{at_source[0]}{at_target[0]}{at_source[1][:9]}", (relation.type,))
+        body = _encode((relation, stamp.at, stamp.by, stamp.synced))
+        listing = Listing(f"{stamp.at}{at_source[0]}{at_target[0]}{at_source[1][:9]}", (relation.type,))
         rows += Row(at_source, body, "", listing), Row(at_target, body)
     return rows
 

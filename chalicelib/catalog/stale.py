@@ -83,9 +83,9 @@ def _other_owners(ports: Ports, changes: Sequence[Change], writer: str | None) -
 
 def _concerned(change: Change, writer: str | None) -> Iterator[tuple[str, int]]:
     before, after = change.before, change.after
-    # An owner that was taken off the asset must plan its command again to claim it back.
-    disowned = set(_owners(before)) - set(_owners(after)) - {writer}
-    if before is None or after is None or content(before) != content(after) or disowned:
+    # Only an undo adds or takes off owners other than the writer. One taken off must claim the asset again.
+    reowned = set(_owners(before)).symmetric_difference(_owners(after)) - {writer}
+    if before is None or after is None or content(before) != content(after) or reowned:
         yield change.id, EVERY_COMMAND
     for relation in change.gained + change.lost + change.neighbours:
         targets, sources = keys_of(relation.type)

@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from chalicelib.catalog.changesets import Changeset
+from chalicelib.catalog.changesets import Changeset, Stamp
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.metamodel import begin_epoch
 from chalicelib.catalog.resources import COMMUNITIES, Community, Domain, DomainType
@@ -42,6 +42,6 @@ def _furnish(ports: Ports) -> None:
         domain_type = draft.metamodel.require(DomainType, "Data Asset Domain").id
         draft.put(Domain(id=draft.new_id((community, _DOMAIN)), name=_DOMAIN, community=community, type=domain_type))
     changeset, now = Changeset(str(uuid4())), ports.millis()
-    changeset.add(ports.blobs, draft.changes(now, "system"), now, "system")
+    changeset.add(ports.blobs, draft.changes(now, "system"), Stamp(now, "system"))
     while changeset.applied < changeset.parts:
         apply_next_part(ports, changeset, None)

@@ -8,7 +8,7 @@ import msgspec
 
 from chalicelib.catalog import layout
 from chalicelib.catalog.changesets import Change, Changeset, Part, read_part, void_blob
-from chalicelib.catalog.history import revisions
+from chalicelib.catalog.history import part_reader, revisions
 from chalicelib.catalog.metamodel import begin_epoch
 from chalicelib.catalog.resources import Asset, ComplexRelation
 from chalicelib.catalog.stale import leave_marks
@@ -57,12 +57,13 @@ def _swaps(ports: Ports, change: Change, version: str) -> list[Swap]:
 def _unwritten(ports: Ports, changes: Sequence[Change], version: str) -> list[Change]:
     """An earlier attempt may have written a change that someone has built on since. The row's history tells."""
     rows = ports.rows.get_many([layout.key_of(change.resource) for change in changes]) if changes else {}
+    parts = part_reader(ports.blobs)
 
     def was_written(change: Change) -> bool:
         row = rows.get(layout.key_of(change.resource))
         if row is None or row.version in (version, change.previous):
             return row is not None and row.version == version
-        since = takewhile(lambda r: r.version != change.previous, revisions(ports.blobs, change.id, row.version))
+        since = takewhile(lambda r: r.version != change.previous, revisions(parts, change.id, row.version))
         return any(revision.change.previous == version for revision in since)
 
     return [change for change in changes if not was_written(change)]
@@ -84,7 +85,7 @@ def _complete(ports: Ports, changeset: Changeset, part: Part, void: list[Change]
 
 
 def _dependent_rows(changes: Sequence[Change], part: Part) -> tuple[list[Row], list[Key]]:
-    puts = layout.relation_rows([relation for change in changes for relation in change.gained], part.at, part.by)
+    puts = layout.relation_rows([relation for change in changes for relation in change.gained], part.stamp)
     deletes = [key for change in changes for relation in change.lost for key in layout.relation_keys(relation)]
     for change in changes:
         new = layout.pointer_rows(change.after)

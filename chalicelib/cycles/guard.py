@@ -1,10 +1,6 @@
 """Decides whether a finalization may take assets away without asking."""
 
-from chalicelib.cycles.marker import Finalization, Marker
-
-# A deletion is held when it is above both.
-MAX_DELETED = 50
-MAX_DELETED_SHARE = 0.3
+from chalicelib.cycles.marker import Finalization, Marker, Thresholds
 
 
 def incompleteness(marker: Marker, finalization: Finalization) -> str | None:
@@ -18,10 +14,13 @@ def incompleteness(marker: Marker, finalization: Finalization) -> str | None:
     return None
 
 
-def excess(deleted: int, tracked: int, seen: int, what: str = "assets") -> str | None:
-    """Why deleting so much looks like a fault rather than news."""
-    if deleted and not seen:
+def excess(
+    taken: int, tracked: int, seen: int, what: str = "assets", thresholds: Thresholds | None = None
+) -> str | None:
+    """Why taking so much away looks like a fault rather than news."""
+    limits = thresholds or Thresholds()
+    if taken and not seen:
         return f"no {what} were seen at all"
-    if deleted > MAX_DELETED and deleted > MAX_DELETED_SHARE * tracked:
-        return f"that is {deleted / tracked:.0%} of the {tracked:,} {what} tracked"
+    if taken > limits.count and 100 * taken > limits.percent * tracked:
+        return f"that is {taken / tracked:.0%} of the {tracked:,} {what} tracked"
     return None

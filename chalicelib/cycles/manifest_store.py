@@ -11,6 +11,7 @@ from chalicelib.catalog.stale import read_marks
 from chalicelib.cycles.manifest import Folded, Manifest, Sighting
 from chalicelib.cycles.marker import Layer, ManifestName, Marker
 from chalicelib.ports import Ports
+from chalicelib.ports.blobs import Blobs
 from chalicelib.ports.rows import Key
 
 _CACHED_ASSETS = 1_200_000
@@ -31,7 +32,7 @@ class OpenManifest:
         self._obsolete_blobs: list[str] = []
         self._marks_read: list[Key] = []
         self.name = name
-        self.manifest = _cache.take(name) or self._read()
+        self.manifest = _cache.take(name) or read_manifest(ports.blobs, name)
 
     def catch_up(self, marker: Marker, metamodel: Metamodel) -> None:
         """Forgets what others have made stale."""
@@ -73,13 +74,13 @@ class OpenManifest:
         self._ports.blobs.put(blob, msgspec.msgpack.encode(contents))
         return blob
 
-    def _read(self) -> Manifest:
-        blobs, base = self._ports.blobs, self.name.base
-        manifest = Manifest(msgspec.msgpack.decode(blobs.get(base), type=Folded) if base else Folded())
-        for layer in self.name.layers:
-            for raw in _decode_layer(blobs.get(layer.blob)):
-                manifest.absorb(_decode_sighting(raw))
-        return manifest
+
+def read_manifest(blobs: Blobs, name: ManifestName) -> Manifest:
+    manifest = Manifest(msgspec.msgpack.decode(blobs.get(name.base), type=Folded) if name.base else Folded())
+    for layer in name.layers:
+        for raw in _decode_layer(blobs.get(layer.blob)):
+            manifest.absorb(_decode_sighting(raw))
+    return manifest
 
 
 class _Cache:

@@ -1,7 +1,7 @@
 """One marker for each synchronization id: the state of its open cycle and the name of its manifest."""
 
 from collections import Counter
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -20,12 +20,23 @@ RESERVED_PREFIX = "integration:"
 _GAPS_KEPT = 5
 
 
+class Thresholds(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A finalization is held when it would take away more than both the count and the percentage of those tracked."""
+
+    count: Annotated[int, msgspec.Meta(ge=0, le=10**9)] = 50
+    percent: Annotated[float, msgspec.Meta(ge=0, le=100)] = 30
+    # Marking by status loses nothing, so by default size alone does not hold it.
+    marking: bool = False
+
+
 class Finalization(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel"):
     strategy: Strategy = "REMOVE_RESOURCES"
     status: str = MISSING_FROM_SOURCE
     restore_status: RestoreStatus = "DEFAULT"
     expected_batches: int | None = None
     force: bool = False
+    # None: those of the marker.
+    thresholds: Thresholds | None = None
 
 
 class Hold(msgspec.Struct, frozen=True, rename="camel"):
@@ -61,6 +72,7 @@ class Marker(Document, kw_only=True):
     created_on: int
     # The number of the open cycle.
     cycle: int = 1
+    tickets: int = 0
     # Batches are counted when accepted and again when they end, so one that is lost in between shows.
     batches: int = 0
     batches_ended: int = 0
@@ -71,6 +83,7 @@ class Marker(Document, kw_only=True):
     manifest: ManifestName = ManifestName()
     evictions: int = 0
     hold: Hold | None = None
+    thresholds: Thresholds | None = None
 
     def key(self) -> Key:
         return marker_key(self.sync_id)

@@ -132,11 +132,13 @@ class Attempt:
             if isinstance(command, AssetCommand) and command.relations and group.position not in self.errors:
                 try:
                     asset = self.draft.require(Asset, self.subjects[group.position])
-                    mask = self._characteristics.relate(asset, command.relations)
+                    mask = self._characteristics.relate(asset, command.relations, command.optional_relations)
                 except Invalid as error:
                     self.errors[group.position] = str(error)
                     continue
-                if fingerprint:
+                if mask is None:
+                    self._forget(asset.id, EVERY_COMMAND)
+                elif fingerprint:
                     fingerprint.mask |= mask
 
     def _prefetch_relations(self, groups: list[Group]) -> None:

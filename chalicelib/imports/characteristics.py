@@ -71,25 +71,32 @@ class Characteristics:
             key = self._keys[text, asset_type] = parse_relation_key(self._metamodel, text, asset_type)
         return key
 
-    def relate(self, asset: Asset, given: dict[str, list[AssetRef]]) -> int:
-        """Returns the mask of the keys listed."""
+    def relate(self, asset: Asset, given: dict[str, list[AssetRef]], optional: bool) -> int | None:
+        """Returns the mask of the keys listed, or None if an optional asset was absent and may yet appear."""
+        is_whole = True
         wanted: dict[RelationKey, dict[str, Asset]] = {}
         for text, refs in given.items():
             others = wanted.setdefault(self.key(text, asset.type), {})
             for ref in refs:
+                if optional and self._references.find(Asset, ref) is None:
+                    is_whole = False
+                    continue
                 other = self._references.require(Asset, ref)
                 others[other.id] = other
         mask = 0
         for key, others in wanted.items():
             mask |= key.bit
-            present = self._draft.relations.listed(asset.id, key)
-            for other in others.values():
-                if other.id not in present:
-                    self._check_fit(asset, key, other)
-                    self._draft.flip(asset.id, key, other.id, True)
-            if present and self._options.relations_action == "REPLACE":
-                self._draft.unrelate(asset.id, key, sorted(present.difference(others)))
-        return mask
+            self._list(asset, key, others)
+        return mask if is_whole else None
+
+    def _list(self, asset: Asset, key: RelationKey, others: dict[str, Asset]) -> None:
+        present = self._draft.relations.listed(asset.id, key)
+        for other in others.values():
+            if other.id not in present:
+                self._check_fit(asset, key, other)
+                self._draft.flip(asset.id, key, other.id, True)
+        if present and self._options.relations_action == "REPLACE":
+            self._draft.unrelate(asset.id, key, sorted(present.difference(others)))
 
     def _check_fit(self, asset: Asset, key: RelationKey, other: Asset) -> None:
         if (key, asset.type, other.type) not in self._fitting:

@@ -119,6 +119,8 @@ class AssetCommand(BaseCommand, frozen=True, tag="Asset"):
     responsibilities: Responsibilities | None = None
     # Fields that apply only when the command creates the asset, so that people may change them afterwards.
     on_create_only: tuple[Literal["name", "displayName", "domain", "type", "status"], ...] = ()
+    # A listed asset that is not in the catalog is left out, instead of failing the command.
+    optional_relations: bool = False
 
 
 class MappingCommand(BaseCommand, frozen=True, tag="Mapping"):
@@ -177,6 +179,6 @@ def merge(commands: Sequence[C]) -> C:
                     combined.setdefault(key, []).extend(items)
             elif isinstance(value, list):
                 fields.setdefault(name, []).extend(value)
-            elif value is not None:
+            elif value not in (None, ()):
                 fields[name] = value
     return type(commands[0])(**fields)

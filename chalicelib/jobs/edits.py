@@ -8,7 +8,7 @@ from typing import TypeVar
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.tally import describe
 from chalicelib.errors import StocktakeError
-from chalicelib.jobs.job import Lease, new_job
+from chalicelib.jobs.job import Job, Lease, new_job
 from chalicelib.jobs.steps.applying import add_changes, apply_parts, has_unapplied
 from chalicelib.jobs.work import Work
 from chalicelib.jobs.workflow import Done, failed
@@ -22,6 +22,11 @@ _LEASE = timedelta(seconds=60)
 
 def edit(ports: Ports, by: str, name: str, change: Callable[[Draft], T]) -> T:
     """`change` works on a draft, and is called again on a fresh one if another writer got there first."""
+    return edit_as_job(ports, by, name, change)[0]
+
+
+def edit_as_job(ports: Ports, by: str, name: str, change: Callable[[Draft], T]) -> tuple[T, Job | None]:
+    """With the job, by which the edit can be undone. There is none if nothing changed."""
     lease = Lease(token_hex(8), ports.millis() + _LEASE // timedelta(milliseconds=1))
     job = new_job(ports, "edit", "Apply", type="EDIT", name=name[:300], created_by=by, minor=True, lease=lease)
     job.state, job.started_on, job.cancelable = "RUNNING", job.created_on, False
@@ -42,4 +47,4 @@ def edit(ports: Ports, by: str, name: str, change: Callable[[Draft], T]) -> T:
         raise
     if job.version:
         work.conclude(Done(describe(job.changeset.tally)))
-    return result
+    return result, job if job.version else None

@@ -39,7 +39,11 @@ class Job(Document, kw_only=True):
     # Jobs of one queue run one at a time, in the order accepted.
     queue: str | None = None
     sync_id: str | None = None
+    # With the marker's owner, since an id that is deleted and used again counts its cycles afresh.
     cycle: int | None = None
+    owner: str | None = None
+    # Its place among the jobs that the marker has accepted. Clocks cannot be trusted with that.
+    ticket: int = 0
     # The name of the integration that it works for.
     integration: str | None = None
     # The job that started this one, and those that this one started.
@@ -83,6 +87,10 @@ class Job(Document, kw_only=True):
     @property
     def is_finished(self) -> bool:
         return not self.step
+
+    @property
+    def is_simulation(self) -> bool:
+        return bool(self.request.get("simulation"))
 
     @property
     def execution(self) -> str:

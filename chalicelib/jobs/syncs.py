@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from chalicelib.catalog.resources import Asset
 from chalicelib.catalog.stale import owner_key
-from chalicelib.cycles.marker import Finalization, Hold, Marker, Ownership, load_marker, new_marker
+from chalicelib.cycles.holds import at_stake
+from chalicelib.cycles.marker import Finalization, Hold, Marker, Ownership, Thresholds, load_marker, new_marker
 from chalicelib.errors import Busy, NotFound
 from chalicelib.jobs.job import Job, job_key, new_job
 from chalicelib.jobs.queue import accept, load_queue
 from chalicelib.jobs.steps.syncing import SyncRequest
 from chalicelib.ports import Ports
 from chalicelib.ports.documents import Document, commit, retrying
+from chalicelib.ports.paging import Sequenced
 
 ONE_CALL_LIMIT = 50_000
 
@@ -32,6 +35,8 @@ def sync_job(ports: Ports, workflow: str, step: str, sync_id: str | None, reques
 def enqueue(ports: Ports, job: Job, batches: int | None = None) -> Job:
     """`batches` is what the job adds to its cycle; by default, its files."""
     request = job.asked(SyncRequest)
+    if request.simulation:
+        return accept(ports, job)
     added = len(request.files) if batches is None else batches
 
     def join_cycle() -> Sequence[Document]:
@@ -42,7 +47,8 @@ def enqueue(ports: Ports, job: Job, batches: int | None = None) -> Job:
         if marker is None:
             return []
         marker.batches += added
-        job.cycle = marker.cycle
+        marker.tickets += 1
+        job.cycle, job.owner, job.ticket = marker.cycle, marker.owner, marker.tickets
         return [marker, *ownership]
 
     return accept(ports, job, join_cycle, closes_queue=request.finalization is not None)
@@ -80,6 +86,15 @@ def evict(ports: Ports, sync_id: str) -> None:
     retrying(reseed)
 
 
+def set_thresholds(ports: Ports, sync_id: str, thresholds: Thresholds) -> None:
+    def store() -> None:
+        marker = require_marker(ports, sync_id)
+        marker.thresholds = thresholds
+        commit(ports.rows, marker)
+
+    retrying(store)
+
+
 def delete_sync(ports: Ports, sync_id: str) -> None:
     """Its assets stay, and are no longer tracked."""
 
@@ -112,9 +127,16 @@ def find_hold(ports: Ports, hold_id: str) -> tuple[Marker, Hold]:
     return marker, marker.hold
 
 
-def approve_hold(ports: Ports, by: str, hold_id: str) -> Job:
+def assets_at_stake(ports: Ports, hold_id: str) -> Sequenced[Asset]:
+    """Also of a dry run that would have been held."""
+    job = Job.load(ports.rows, job_key(hold_id))
+    return at_stake(ports, hold_id, None if job and job.is_simulation else find_hold(ports, hold_id)[0].sync_id)
+
+
+def approve_hold(ports: Ports, by: str, hold_id: str, dry_run: bool = False) -> Job:
     marker, _ = find_hold(ports, hold_id)
-    return submit(ports, by, f"Approve the hold of {marker.sync_id}", marker.sync_id, SyncRequest(approve=hold_id))
+    request = SyncRequest(approve=hold_id, simulation=dry_run)
+    return submit(ports, by, f"Approve the hold of {marker.sync_id}", marker.sync_id, request)
 
 
 def dismiss_hold(ports: Ports, hold_id: str) -> None:

@@ -78,8 +78,7 @@ def one_call(call: Call, file_format: str, sync_id: str) -> JobView:
 @route("POST", SYNC + "/finalize/job", "writer", checks_prefix=True)
 def finalize(call: Call, sync_id: str, form: FinalizationForm) -> JobView:
     require_writable(call, sync_id)
-    _refuse_simulation(form)
-    request = SyncRequest(finalization=_finalization(call, form))
+    request = SyncRequest(finalization=_finalization(call, form), simulation=form.simulation)
     return job_view(syncs.submit(call.ports, call.key.name, f"Finalize {sync_id}", sync_id, request))
 
 
@@ -90,14 +89,8 @@ def require_writable(call: Call, sync_id: str) -> None:
         raise Forbidden(f"Ids that start with {RESERVED_PREFIX!r} belong to integrations. Choose another.")
 
 
-def _refuse_simulation(form: JobForm) -> None:
-    if form.simulation:
-        raise Invalid("simulation=true is not supported, so nothing was done.")
-
-
 def _file_request(call: Call, form: Form, file_format: str) -> tuple[str, SyncRequest]:
     fields, options = form.read(FileForm), form.read(Options)
-    _refuse_simulation(fields)
     form.parts["format"] = [file_format.encode()]
     reading = form.read(FileFormat)
     files = form.parts.get("file", [])
@@ -109,6 +102,7 @@ def _file_request(call: Call, form: Form, file_format: str) -> tuple[str, SyncRe
         check_upload(call.ports.blobs, file_id := fields.file_id)
     # Nobody else knows the id of a file that came with the request.
     request = SyncRequest([file_id], reading, delete_files=bool(files) or fields.delete_file, options=options)
+    request.simulation = fields.simulation
     return fields.file_name or "file", request
 
 

@@ -17,7 +17,7 @@ from chalicelib.api.lists import (
 from chalicelib.api.routes.imports import IMPORT, SYNC, require_writable
 from chalicelib.api.routing import Call, route
 from chalicelib.cycles.listing import find_cycles, find_markers
-from chalicelib.cycles.marker import RESERVED_PREFIX, Cycle, Hold, Marker, Outcome, Strategy, load_marker
+from chalicelib.cycles.marker import RESERVED_PREFIX, Cycle, Hold, Marker, Outcome, Strategy, Thresholds, load_marker
 from chalicelib.jobs import syncs
 from chalicelib.jobs.queue import load_queue
 
@@ -31,6 +31,10 @@ class HoldView(Fields, kw_only=True):
     count: int
     strategy: Strategy
     created_on: int
+
+
+class ApprovalBody(Fields, kw_only=True, forbid_unknown_fields=True):
+    dry_run: bool = False
 
 
 class CycleView(Fields, kw_only=True):
@@ -50,6 +54,7 @@ class SyncView(Fields, kw_only=True):
     batches: int
     gaps: list[str]
     hold: HoldView | None
+    thresholds: Thresholds
 
 
 class SyncDetail(SyncView, kw_only=True):
@@ -100,6 +105,14 @@ def abandon_cycle(call: Call, sync_id: str) -> JobView:
     return job_view(syncs.abandon_cycle(call.ports, call.key.name, sync_id))
 
 
+@route("PUT", "/v1/syncs/{sync_id}/thresholds", "writer", checks_prefix=True)
+def set_thresholds(call: Call, sync_id: str, body: Thresholds) -> Thresholds:
+    """Set how much this id's finalizations may take away without a hold."""
+    require_writable(call, sync_id)
+    syncs.set_thresholds(call.ports, sync_id, body)
+    return body
+
+
 @route("GET", "/v1/holds", "reader")
 def list_holds(call: Call, query: CursorQuery) -> CursorPage[HoldView]:
     held = find_markers(call.ports, held=True)
@@ -109,9 +122,9 @@ def list_holds(call: Call, query: CursorQuery) -> CursorPage[HoldView]:
 
 
 @route("POST", "/v1/holds/{hold_id}/approve", "writer", checks_prefix=True)
-def approve_hold(call: Call, hold_id: str) -> JobView:
+def approve_hold(call: Call, hold_id: str, body: ApprovalBody) -> JobView:
     require_say_over(call, syncs.find_hold(call.ports, hold_id)[0].sync_id)
-    return job_view(syncs.approve_hold(call.ports, call.key.name, hold_id))
+    return job_view(syncs.approve_hold(call.ports, call.key.name, hold_id, body.dry_run))
 
 
 @route("POST", "/v1/holds/{hold_id}/dismiss", "writer", checks_prefix=True)
@@ -150,5 +163,6 @@ def _state(marker: Marker) -> dict[str, Any]:
         "open_cycle": marker.cycle,
         "batches": marker.batches,
         "gaps": marker.gaps,
+        "thresholds": marker.thresholds or Thresholds(),
         "hold": hold_view(marker, marker.hold) if marker.hold else None,
     }

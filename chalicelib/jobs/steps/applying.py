@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from chalicelib.catalog.changesets import Stamp
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.writer import apply_next_part, stop_applying
 from chalicelib.errors import Busy
@@ -13,7 +14,9 @@ _MAX_REPLANS = 25
 
 def add_changes(work: Work, draft: Draft) -> None:
     now, job = work.ports.millis(), work.job
-    job.changeset.add(work.ports.blobs, draft.changes(now, job.created_by), now, job.created_by)
+    job.changeset.add(
+        work.ports.blobs, draft.changes(now, job.created_by), Stamp(now, job.created_by, job.sync_id is not None)
+    )
 
 
 def has_unapplied(work: Work) -> bool:

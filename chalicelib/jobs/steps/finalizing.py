@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from chalicelib.catalog.metamodel import load_metamodel
 from chalicelib.catalog.tally import describe
 from chalicelib.cycles.guard import excess, incompleteness
+from chalicelib.cycles.holds import store_at_stake
 from chalicelib.cycles.losses import Losses
 from chalicelib.cycles.manifest import Sighting
-from chalicelib.cycles.marker import Cycle, Finalization, Hold, Marker, Outcome, load_marker
+from chalicelib.cycles.marker import Cycle, Finalization, Hold, Marker, Outcome, Thresholds, load_marker
 from chalicelib.errors import Invalid
+from chalicelib.jobs.simulation import simulate
 from chalicelib.jobs.steps.applying import add_changes, apply_parts, give_up, has_unapplied
 from chalicelib.jobs.steps.importing import count_changes, end_batch, import_outcome
 from chalicelib.jobs.steps.syncing import SyncRequest, SyncState, marker_of, no_batch, put_off, take_pending
@@ -21,6 +23,8 @@ from chalicelib.jobs.workflow import Done, Next, failed
 
 def weigh(work: Work) -> Next | Done:
     job, request = work.job, work.job.asked(SyncRequest)
+    if request.simulation:
+        return simulate(work, "Weigh")
     metamodel = load_metamodel(work.ports)
     sync = SyncState(work, metamodel)
     if request.abandon:
@@ -53,6 +57,8 @@ def take_away(work: Work) -> Next | Done:
 
 def give_up_sync(work: Work) -> Done:
     job, request = work.job, work.job.asked(SyncRequest)
+    if request.simulation:
+        return work.given_up()
     marker = load_marker(work.ports.rows, job.sync_id) if job.sync_id else None
     outcome = give_up(work, marker.owner if marker else None)
     if marker is None or request.approve or "approving" in job.notes:
@@ -87,8 +93,9 @@ def _guard(work: Work, sync: SyncState, finalization: Finalization, losses: Loss
     deletes = finalization.strategy == "REMOVE_RESOURCES"
     gap = incompleteness(sync.marker, finalization)
     reason = f"the cycle may be incomplete: {gap}" if gap else None
-    if deletes and not reason:
-        reason = excess(len(at_stake), len(manifest.tracked), len(manifest.seen))
+    thresholds = finalization.thresholds or sync.marker.thresholds or Thresholds()
+    if not reason and (deletes or thresholds.marking):
+        reason = excess(len(at_stake), len(manifest.tracked), len(manifest.seen), thresholds=thresholds)
     if not reason:
         return None
     job.changeset.parts = job.changeset.applied
@@ -96,6 +103,7 @@ def _guard(work: Work, sync: SyncState, finalization: Finalization, losses: Loss
         _close(work, sync, Sighting(), "incomplete")
         return import_outcome(job)
     hold = Hold(job.id, reason, len(at_stake), finalization, work.ports.millis())
+    store_at_stake(work.ports, job.id, at_stake)
     _close(work, sync, Sighting(held=at_stake), "held", hold)
     return failed(
         f"Held: this would {'delete' if deletes else 'mark'} {_assets(len(at_stake))}, but {reason}. Nothing was taken "

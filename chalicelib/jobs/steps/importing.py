@@ -16,6 +16,7 @@ from chalicelib.imports.files import read_commands
 from chalicelib.imports.planner import ERROR_THRESHOLD, CommandError, Plan, plan_import
 from chalicelib.imports.uploads import read_upload, upload_blob
 from chalicelib.jobs.job import Job
+from chalicelib.jobs.simulation import simulate
 from chalicelib.jobs.steps.applying import add_changes, apply_parts, has_unapplied
 from chalicelib.jobs.steps.syncing import SyncRequest, SyncState, marker_of, put_off, take_pending
 from chalicelib.jobs.work import Work
@@ -27,12 +28,14 @@ _ERRORS_KEPT = 1000
 
 def plan(work: Work) -> Next | Done:
     job, request = work.job, work.job.asked(SyncRequest)
+    if request.simulation:
+        return simulate(work, "Plan")
     file = _read_file(work, request)
     metamodel = load_metamodel(work.ports)
     sync = SyncState(work, metamodel) if job.sync_id else None
     owner, known = (sync.marker.owner, sync.manifest.known) if sync else (None, None)
     planned = plan_import(work.ports, metamodel, file, request.options, owner, known)
-    _note_errors(work, planned.errors)
+    note_errors(work, _file_number(work.job), planned.errors)
     job.notes |= {"gap": _gap(planned), "aborted": job.notes.get("aborted") or planned.aborted}
     if planned.draft:
         add_changes(work, planned.draft)
@@ -101,17 +104,18 @@ def _read_file(work: Work, request: SyncRequest) -> CommandFile:
         file = read_commands(read_upload(work.ports.blobs, request.files[_file_number(work.job)]), request.file_format)
         check_command_count(len(file.commands), request.max_commands)
     except StocktakeError as error:
-        _note_errors(work, [CommandError(str(error))])
+        note_errors(work, _file_number(work.job), [CommandError(str(error))])
         work.checkpoint()
         raise
     return file
 
 
-def _note_errors(work: Work, errors: list[CommandError]) -> None:
-    job, number = work.job, _file_number(work.job)
+def note_errors(work: Work, number: int, errors: list[CommandError]) -> None:
+    """Replaces those noted before under the same number."""
+    job = work.job
     if errors:
         work.ports.blobs.put(_errors_blob(job, number), msgspec.json.encode(errors[:_ERRORS_KEPT]))
-    if errors or "errors" in job.notes:
+    if errors or str(number) in job.notes.get("errors", {}):
         job.notes["errors"] = job.notes.get("errors", {}) | {str(number): len(errors)}
         job.errors = sum(job.notes["errors"].values())
 

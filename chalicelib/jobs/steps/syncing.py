@@ -27,6 +27,9 @@ class SyncRequest(msgspec.Struct, omit_defaults=True, rename="camel"):
     abandon: bool = False
     # The id of the hold to approve.
     approve: str | None = None
+    # A dry run, and the earlier dry runs whose changes it should see.
+    simulation: bool = False
+    rests_on: list[str] = []
 
 
 def marker_of(work: Work) -> Marker:

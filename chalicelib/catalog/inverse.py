@@ -1,0 +1,173 @@
+"""Puts changes back, in a draft, as far as that harms nothing done since. What it leaves, it reports."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from chalicelib.catalog.changesets import Change, content
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.queries import AssetFilter, NameMatch, find_assets, find_communities, find_domains
+from chalicelib.catalog.resources import Asset, Community, Domain, Governed, Mapped, Resource, Type
+
+_STAMPS = ("created_on", "created_by", "modified_on", "modified_by")
+# Sets, whose members are put back one by one, with what tells the members apart.
+_MEMBERS: dict[str, Callable[[Any], str]] = {"tags": str, "owners": str, "mappings": lambda mapping: mapping.system}
+
+
+class Left(msgspec.Struct):
+    resource: Resource
+    reason: str
+
+
+def invert(draft: Draft, changes: Sequence[Change], own_relations: Container[int]) -> list[Left]:
+    """`own_relations` holds the hash of every relation gained by the jobs being undone."""
+    inversion = _Inversion(draft, own_relations)
+    draft.snapshot.load(change.id for change in changes)
+    created = [change for change in changes if change.before is None]
+    draft.relations.load((change.id, None) for change in created)
+    for change in reversed(created):
+        inversion.uncreate(change)
+    others = [change for change in changes if change.before is not None]
+    inversion.put_back({change.id: wanted for change in others if (wanted := inversion.wanted(change))})
+    inversion.relate(others)
+    return inversion.left
+
+
+class _Inversion:
+    def __init__(self, draft: Draft, own_relations: Container[int]) -> None:
+        self._draft = draft
+        self._own_relations = own_relations
+        self.left: list[Left] = []
+
+    def uncreate(self, change: Change) -> None:
+        current = self._draft.get(change.id)
+        if current is None:
+            return
+        if reason := self._reason_to_keep(current, change.resource):
+            self.left.append(Left(current, f"was not removed: {reason}"))
+        else:
+            self._draft.remove(change.id)
+
+    def wanted(self, change: Change) -> Resource | None:
+        """The resource with this change taken back, or None if there is nothing to take it back from."""
+        before, after, current = change.before, change.after, self._draft.get(change.id)
+        assert before is not None
+        if after is None:
+            if current is not None and content(current) != content(before):
+                self.left.append(Left(before, "was not brought back: it has been created again since"))
+            return before if current is None else None
+        if current is None or type(current) is not type(before):
+            if change.kind:
+                self.left.append(Left(before, "was not changed back: it has been removed since"))
+            return None
+        kept: list[str] = []
+        fields = _merged(_fields(before), _fields(after), _fields(current), kept)
+        if shown := [self._draft.metamodel.name_of(name).replace("_", " ") for name in kept if name != "missing"]:
+            self.left.append(Left(current, f"keeps what was edited since: {', '.join(shown)}"))
+        return replace(current, **_as_stored(fields))
+
+    def put_back(self, wanted: dict[str, Resource]) -> None:
+        draft = self._draft
+        draft.snapshot.load_names(name for resource in wanted.values() for name in resource.names())
+        while blocked := [(resource, why) for resource in wanted.values() if (why := self._obstacle(resource, wanted))]:
+            for resource, why in blocked:
+                self.left.append(Left(resource, f"was not put back as it was: {why}"))
+                del wanted[resource.id]
+                if isinstance(current := draft.get(resource.id), Mapped):
+                    draft.put(replace(resource, **_placing(current)))
+        # Names may have been swapped, so each is given up before any is taken.
+        for resource in wanted.values():
+            if isinstance(current := draft.get(resource.id), Mapped) and current.names() != resource.names():
+                parking = {"name": current.id} if isinstance(current, Governed) else {}
+                draft.put(replace(current, mappings=(), **parking))
+        for resource in wanted.values():
+            draft.put(resource)
+
+    def relate(self, changes: Sequence[Change]) -> None:
+        draft = self._draft
+        moves = [
+            (change, *relation.seen_from(change.id), was_there)
+            for change in changes
+            for relations, was_there in ((change.gained, False), (change.lost, True))
+            for relation in relations
+            if draft.get(change.id)
+        ]
+        draft.snapshot.load(other for _, _, other, _ in moves)
+        draft.relations.load((change.id, key) for change, key, _, _ in moves)
+        for change, key, other, was_there in moves:
+            if not was_there:
+                draft.unrelate(change.id, key, [other])
+            elif draft.get(other):
+                draft.relate(change.id, key, [other])
+            else:
+                self.left.append(Left(change.resource, f"lacks a relation: its other end, {other}, is gone"))
+
+    def _reason_to_keep(self, current: Resource, created: Resource) -> str | None:
+        if isinstance(current, Type):
+            return "something may use it. Delete it by hand"
+        if current != created and content(current) != content(created):
+            return "it has been edited since"
+        if not set(getattr(current, "owners", ())) <= set(getattr(created, "owners", ())):
+            return "another synchronization tracks it now"
+        relations = (key.relation(current.id, other) for key, other in self._draft.relations.all_of(current.id))
+        if any(hash(relation) not in self._own_relations for relation in relations):
+            return "it has been related to something since"
+        if any(self._draft.get(inside.id) for inside in self._contents(current)):
+            return "it is not empty"
+        return None
+
+    def _contents(self, container: Resource) -> Iterator[Resource]:
+        ports = self._draft.snapshot.ports
+        if isinstance(container, Domain):
+            yield from find_assets(ports, AssetFilter(domains=[container.id]))
+        elif isinstance(container, Community):
+            yield from find_domains(ports, NameMatch(), [container.id])
+            yield from find_communities(ports, NameMatch(), container.id)
+
+    def _obstacle(self, resource: Resource, wanted: dict[str, Resource]) -> str | None:
+        for name in resource.names():
+            holder = self._draft.holder(name)
+            if holder not in (None, resource.id) and (holder not in wanted or name in wanted[holder].names()):
+                return f"the name {name[1]!r} is now taken"
+        container = resource.scope if isinstance(resource, Asset | Domain) else getattr(resource, "parent", None)
+        if container and container not in wanted and not self._draft.get(container):
+            return "what it lay in is gone"
+        return None
+
+
+def _fields(resource: Resource) -> dict[str, Any]:
+    fields = {name: value for name, value in asdict(resource).items() if name not in _STAMPS}
+    return fields | {
+        name: {key(item): item for item in fields[name]} for name, key in _MEMBERS.items() if name in fields
+    }
+
+
+def _as_stored(fields: dict[str, Any]) -> dict[str, Any]:
+    members = {name: tuple(fields[name].values()) for name in _MEMBERS if name in fields}
+    return fields | members | ({"tags": tuple(sorted(members["tags"]))} if "tags" in members else {})
+
+
+def _merged(before: dict[str, Any], after: dict[str, Any], current: dict[str, Any], kept: list[str]) -> dict[str, Any]:
+    """`current`, with each entry that went from `before` to `after` put back unless it has changed again."""
+    merged = dict(current)
+    for name in dict.fromkeys([*before, *after]):
+        was, became, now = before.get(name), after.get(name), current.get(name)
+        if was in (became, now):
+            continue
+        if isinstance(was, dict) and isinstance(became, dict) and isinstance(now, dict):
+            merged[name] = _merged(was, became, now, kept)
+        elif now != became:
+            kept.append(name)
+        elif name in before:
+            merged[name] = was
+        else:
+            del merged[name]
+    return merged
+
+
+def _placing(resource: Mapped) -> dict[str, Any]:
+    """The fields that say where a resource lies and what it is known by."""
+    names = ("name", "domain", "community", "parent", "mappings")
+    return {name: getattr(resource, name) for name in names if hasattr(resource, name)}
