@@ -5,6 +5,7 @@ anything in a circle, and the tests can work out each function's policy and envi
 """
 
 import pkgutil
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -40,6 +41,9 @@ class Fragment:
     environment: Mapping[str, str] = field(default_factory=dict)
     outputs: Mapping[str, str] = field(default_factory=dict)
 
+    def grants_of(self, function: str) -> list[Grant]:
+        return [grant for grant in self.grants if function in grant.functions and grant.resources]
+
 
 def whole_stack(stage: Stage) -> Fragment:
     modules = pkgutil.iter_modules(fragments.__path__, f"{fragments.__name__}.")
@@ -61,6 +65,18 @@ def arn(service: str, resource: str) -> str:
 
 def sub(text: str) -> Json | str:
     return {"Fn::Sub": text} if "${" in text else text
+
+
+def filled_in(part: Any, known: Mapping[str, str]) -> Any:
+    """A part of a template, with the known variables replaced as CloudFormation would."""
+    if isinstance(part, list):
+        return [filled_in(item, known) for item in part]
+    if isinstance(part, dict):
+        inner = {name: filled_in(item, known) for name, item in part.items()}
+        return sub(inner["Fn::Sub"]) if isinstance(inner.get("Fn::Sub"), str) else inner
+    if isinstance(part, str):
+        return re.sub(r"\$\{([\w:.]+)\}", lambda found: known.get(found[1], found[0]), part)
+    return part
 
 
 def resource(kind: str, **properties: Any) -> Json:

@@ -1,17 +1,23 @@
 """Puts the routes on a Chalice app."""
 
+import json
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import chalice.app
 
-from chalicelib.api.http import Request
-from chalicelib.api.routing import Route, dispatch
+from chalicelib.api.http import Reply, Request, error_reply
+from chalicelib.api.routing import Route, dispatch, match
+from chalicelib.errors import StocktakeError, TooLarge
 from chalicelib.ports import Ports
 
 # Anything else API Gateway decodes as text, which would corrupt it.
 BINARY_TYPES = ["multipart/form-data", "application/octet-stream", "application/gzip"]
+# API Gateway's one resource below the root.
+ANY_PATH = "/{proxy+}"
+# Lambda's 6 MB, less room for the headers.
+MAX_REPLY_BYTES = 6_200_000
 _SAFE_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 
 
@@ -28,6 +34,23 @@ class App(chalice.app.Chalice):
     def current_request(self, request: chalice.app.Request | None) -> None:
         self._local.request = request
 
+    def __call__(self, event: Any, context: Any) -> dict[str, Any]:
+        try:
+            return super().__call__(_routed(event), context)
+        except StocktakeError as error:
+            return _response(error_reply(error)).to_dict()
+
+
+def _routed(event: dict[str, Any]) -> dict[str, Any]:
+    """The event as it would be if API Gateway knew our routes."""
+    context = event["requestContext"]
+    if context["resourcePath"] not in ("/", ANY_PATH):
+        return event
+    # Unlike the event's path, this never starts with a custom domain's base path.
+    path = "/" + (event["pathParameters"] or {}).get("proxy", "")
+    found, variables = match(context["httpMethod"], path)
+    return event | {"path": path, "pathParameters": variables, "requestContext": context | {"resourcePath": found.path}}
+
 
 def build_app(routes: Iterable[Route], ports: Callable[[], Ports]) -> App:
     app = App(app_name="stocktake", configure_logs=False)
@@ -43,9 +66,20 @@ def _view(app: App, found: Route, ports: Callable[[], Ports]) -> Callable[..., c
         assert app.current_request is not None
         reply = dispatch(ports(), found, variables, _request(app.current_request))
         app.current_request = None  # It holds the upload.
-        return chalice.app.Response(reply.body, {**_SAFE_HEADERS, **reply.headers}, reply.status)
+        return _response(_within_lambdas_limit(reply) if ports().on_aws else reply)
 
     return view
+
+
+def _response(reply: Reply) -> chalice.app.Response:
+    return chalice.app.Response(reply.body, {**_SAFE_HEADERS, **reply.headers}, reply.status)
+
+
+def _within_lambdas_limit(reply: Reply) -> Reply:
+    # The body travels as a JSON string. Past the limit, the caller would get a bare 502.
+    if len(json.dumps(reply.body)) <= MAX_REPLY_BYTES:
+        return reply
+    return error_reply(TooLarge("The reply would pass the 6 MB that Lambda allows. Ask again with a smaller limit."))
 
 
 def _request(received: chalice.app.Request) -> Request:

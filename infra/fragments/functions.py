@@ -1,5 +1,6 @@
 """The three functions' names, sizes, logs and network."""
 
+from chalicelib.jobs.rescue import CLOCK_TIMEOUT
 from infra.fragment import API, CLOCK, FUNCTIONS, STACK, WORKER, Fragment, Grant, Json, arn, resource, sub
 from infra.stage import Stage
 
@@ -23,7 +24,7 @@ def sizes(stage: Stage) -> dict[str, Json]:
         # 1,769 MB is one whole processor.
         API: {"MemorySize": 1769, "Timeout": 29},
         WORKER: {"MemorySize": stage.worker_memory_size, "Timeout": 900, "EphemeralStorage": {"Size": 2048}},
-        CLOCK: {"MemorySize": 512, "Timeout": 120},
+        CLOCK: {"MemorySize": 512, "Timeout": CLOCK_TIMEOUT.seconds},
     }
 
 

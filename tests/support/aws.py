@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import threading
 import time
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from moto.dynamodb.responses import DynamoHandler
 import app
 from chalicelib import wiring
 from chalicelib.ports.aws.clients import client
-from infra.fragment import API, CLOCK, FUNCTIONS, WORKER, policy, whole_stack
+from infra.fragment import API, CLOCK, FUNCTIONS, WORKER, filled_in, policy, whole_stack
 from infra.stage import Stage
 from tests.support.environment import ADMIN_KEY
 from tests.support.homes import Home
@@ -107,23 +106,13 @@ def wait_for_executions():
             time.sleep(0.02)
 
 
-def resolved(value):
-    """A part of the template, as CloudFormation would fill it in."""
-    if isinstance(value, dict):
-        return resolved(value["Fn::Sub"]) if "Fn::Sub" in value else {k: resolved(v) for k, v in value.items()}
-    if isinstance(value, list):
-        return [resolved(item) for item in value]
-    if isinstance(value, str):
-        return re.sub(r"\$\{([\w:.]+)\}", lambda found: _KNOWN.get(found[1], found[0]), value)
-    return value
+def resolved(part):
+    return filled_in(part, _KNOWN)
 
 
 def refusals(stack, calls):
     needed = {(call.function, *need) for call in calls for need in needs(call)}
-    policies = {
-        function: resolved(policy([grant for grant in stack.grants if function in grant.functions]))["Statement"]
-        for function in FUNCTIONS
-    }
+    policies = {function: resolved(policy(stack.grants_of(function)))["Statement"] for function in FUNCTIONS}
     return sorted(need for need in needed if not allows(policies[need[0]], *need[1:]))
 
 

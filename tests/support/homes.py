@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chalicelib import wiring
-from chalicelib.api.chalice_app import BINARY_TYPES
-from chalicelib.api.http import error_reply
-from chalicelib.api.routing import match
-from chalicelib.errors import StocktakeError
+from chalicelib.api.chalice_app import ANY_PATH, BINARY_TYPES
 from chalicelib.ports import Ports, utc_now
 from tests.support.client import Client
 from tests.support.environment import ADMIN_KEY
@@ -42,16 +39,13 @@ class GatewayClient(Client):
 
     def request(self, method, path, body=b"", query=None, headers=None, stage="/api"):
         """The raw reply: statusCode, headers and body."""
-        try:
-            route, variables = match(method, path)
-        except StocktakeError as error:
-            return {"statusCode": error.status, "headers": {}, "body": error_reply(error).body}
+        resource, variables = ("/", None) if path == "/" else (ANY_PATH, {"proxy": path[1:]})
         headers = {"Host": "stocktake.test", **self.headers, **(headers or {})}
         is_binary = headers.get("Content-Type", "").split(";")[0] in BINARY_TYPES or "Content-Encoding" in headers
         return self.gateway(
             {
                 "path": path,
-                "requestContext": {"resourcePath": route.path, "httpMethod": method, "path": stage + path},
+                "requestContext": {"resourcePath": resource, "httpMethod": method, "path": stage + path},
                 "pathParameters": variables,
                 "multiValueQueryStringParameters": query or None,
                 "headers": headers,
