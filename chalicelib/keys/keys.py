@@ -15,6 +15,8 @@ Role = Literal["reader", "writer", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 ADMIN = "admin"
 
+_MARK = "stk_"
+_MAX_PREFIX = 200
 _NAME = re.compile(r"[A-Za-z0-9][\w.@-]{0,63}", re.ASCII)
 
 
@@ -55,7 +57,9 @@ def create_key(ports: Ports, name: str, role: Role, sync_prefix: str | None = No
         raise Invalid("A key's name is up to 64 letters, digits and . _ @ -, and starts with a letter or digit.")
     if sync_prefix is not None and (role != "writer" or not sync_prefix):
         raise Invalid("Only a writer's key can be limited to a prefix, and the prefix must not be empty.")
-    secret = "stk_" + token_urlsafe(32)
+    if sync_prefix is not None and len(sync_prefix) > _MAX_PREFIX:
+        raise Invalid(f"A prefix is at most {_MAX_PREFIX} characters.")
+    secret = _MARK + token_urlsafe(32)
     copies = [
         kind(name=name, role=role, digest=_digest(secret), sync_prefix=sync_prefix, created_on=ports.millis())
         for kind in (Key, _KeyByDigest)
@@ -95,20 +99,19 @@ def list_keys(ports: Ports) -> list[Key]:
 
 def authenticate(ports: Ports, secret: str, name: str | None = None) -> Key:
     digest = _digest(secret)
-    admin = _provided(ports, ADMIN)
-    if admin and hmac.compare_digest(admin.digest, digest):
-        key: Key | None = admin
-    else:
-        key = _KeyByDigest.load(ports.rows, (f"key/{digest}", "="))
-        if key and admin and key.name == ADMIN:  # The provided key replaces one made at the first start.
-            key = None
+    # Stored keys come first, so that they work without the home's secrets.
+    key: Key | None = _KeyByDigest.load(ports.rows, (f"key/{digest}", "=")) if secret.startswith(_MARK) else None
+    # The provided key replaces one made at the first start.
+    if (key is None or key.name == ADMIN) and (admin := _provided(ports, ADMIN)):
+        key = admin if hmac.compare_digest(admin.digest, digest) else None
     if key is None or name not in (None, key.name):
         raise Unauthorized("The key is unknown, revoked or has another name. Make one with: stocktake keys create NAME")
     return key
 
 
 def _provided(ports: Ports, name: str) -> Key | None:
-    secret = ports.secrets.admin_key() if name == ADMIN else None
+    # One that was pasted or piped may end in a line break, which no header can carry.
+    secret = (ports.secrets.admin_key() or "").strip() if name == ADMIN else None
     return Key(name=ADMIN, role="admin", digest=_digest(secret)) if secret else None
 
 

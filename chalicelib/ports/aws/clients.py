@@ -17,6 +17,8 @@ def client(service: str) -> Any:
         read_timeout=60,
         max_pool_connections=32,
         signature_version="s3v4" if service == "s3" else None,
+        # Presigned URLs then name the region. The global host redirects for a day after a bucket is made.
+        s3={"addressing_style": "path"},
     )
     # boto3's default session is not safe to share while it makes a client.
     with _creating:

@@ -15,7 +15,16 @@ from pynamodb.expressions.condition import Condition
 from pynamodb.transactions import TransactWrite
 
 from chalicelib.ports.aws.table import CONNECTIONS, FACET_NAMES, SHARDS, Item, item_model, sharded
-from chalicelib.ports.rows import LAST_CHARACTER, Key, Row, Selection, Swap, check_limits, check_transaction
+from chalicelib.ports.rows import (
+    LAST_CHARACTER,
+    MAX_SORT_BYTES,
+    Key,
+    Row,
+    Selection,
+    Swap,
+    check_limits,
+    check_transaction,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -25,7 +34,18 @@ _WRITE_BATCH = 25
 _ATTEMPTS = 9
 # DynamoDB's IN takes no more.
 _FILTER_VALUES = 100
-_PASSING = {"TransactionConflict", "TransactionConflictException", "ThrottlingError", "ProvisionedThroughputExceeded"}
+# The last character of each length in UTF-8.
+_LAST_OF = ("", "\x7f", "\u07ff", "\uffff")
+# A transaction's reasons, and errors that have outlasted the SDK's own retries.
+_PASSING = {
+    "ProvisionedThroughputExceeded",
+    "ProvisionedThroughputExceededException",
+    "RequestLimitExceeded",
+    "ThrottlingError",
+    "ThrottlingException",
+    "TransactionConflict",
+    "TransactionConflictException",
+}
 
 
 class DynamoRows:
@@ -90,26 +110,29 @@ class DynamoRows:
         return chain.from_iterable(self._each(self._get_batch, _chunks(set(keys), _READ_BATCH)))
 
     def _get_batch(self, keys: list[Key]) -> list[Item]:
-        pending: Any = [{"pk": pk, "sk": sk} for pk, sk in keys]
-        items = []
-        for _ in _patiently():
+        items: list[Item] = []
+
+        def read(pending: Any) -> Any:
             reply = self._table.batch_get_item(pending, consistent_read=True)
-            items += [self.model.from_raw_data(raw) for raw in reply["Responses"].get(self._name, [])]
-            pending = reply.get("UnprocessedKeys", {}).get(self._name, {}).get("Keys")
-            if not pending:
-                break
+            items.extend(map(self.model.from_raw_data, reply["Responses"].get(self._name, [])))
+            return reply.get("UnprocessedKeys", {}).get(self._name, {}).get("Keys")
+
+        _until_processed(read, [{"pk": pk, "sk": sk} for pk, sk in keys])
         return items
 
     def _write_batch(self, writes: list[Row | Key]) -> None:
-        puts = [self.model.of(write).serialize() for write in writes if isinstance(write, Row)]
-        deletes = [{"pk": write[0], "sk": write[1]} for write in writes if isinstance(write, tuple)]
-        for _ in _patiently():
+        def write(pending: Any) -> Any:
+            puts = [request["PutRequest"]["Item"] for request in pending if "PutRequest" in request]
+            deletes = [request["DeleteRequest"]["Key"] for request in pending if "DeleteRequest" in request]
             reply = self._table.batch_write_item(put_items=puts, delete_items=deletes)
-            left = reply.get("UnprocessedItems", {}).get(self._name)
-            if not left:
-                break
-            puts = [request["PutRequest"]["Item"] for request in left if "PutRequest" in request]
-            deletes = [request["DeleteRequest"]["Key"] for request in left if "DeleteRequest" in request]
+            return reply.get("UnprocessedItems", {}).get(self._name)
+
+        _until_processed(write, [self._write_request(wanted) for wanted in writes])
+
+    def _write_request(self, write: Row | Key) -> dict[str, Any]:
+        if isinstance(write, Row):
+            return {"PutRequest": {"Item": self.model.of(write).serialize()}}
+        return {"DeleteRequest": {"Key": {"pk": write[0], "sk": write[1]}}}
 
     def _swap(self, swaps: Sequence[Swap]) -> bool:
         for _ in _patiently():
@@ -187,8 +210,15 @@ def _condition(swap: Swap) -> Condition:
 
 
 def _bounds(prefix: str, after: str, descending: bool) -> tuple[str, str] | None:
-    low, high = prefix, prefix + LAST_CHARACTER * 2
-    if after:
+    """DynamoDB refuses a bound that is longer than a key may be, and callers choose prefixes and cursors."""
+    room = MAX_SORT_BYTES - len(prefix.encode())
+    if room < 0:
+        return None
+    low, high = (
+        prefix,
+        prefix + (LAST_CHARACTER * 2 if room >= 8 else LAST_CHARACTER * (room // 4) + _LAST_OF[room % 4]),
+    )
+    if after := after.encode()[:MAX_SORT_BYTES].decode(errors="ignore"):
         low, high = (low, min(high, after)) if descending else (max(low, after), high)
     return (low, high) if low <= high else None
 
@@ -221,6 +251,17 @@ def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+def _until_processed(send: Callable[[list[Any]], list[Any] | None], pending: list[Any]) -> None:
+    """A reply may leave out much of a batch for its size alone, so only rounds that get nowhere are counted."""
+    while pending:
+        for _ in _patiently():
+            left = send(pending) or []
+            if len(left) < len(pending):
+                break
+        if pending := left:
+            time.sleep(random.uniform(0, 0.05))
 
 
 def _patiently() -> Iterator[int]:

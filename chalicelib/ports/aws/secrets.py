@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from botocore.exceptions import ClientError
 
-from chalicelib.errors import Forbidden, NotFound
+from chalicelib.errors import Busy, Forbidden, NotFound
 from chalicelib.ports.aws.clients import client, error_code
 
 if TYPE_CHECKING:
@@ -26,16 +26,21 @@ class ManagedSecrets:
         except ClientError as error:
             if error_code(error) in ("ResourceNotFoundException", "InvalidRequestException"):
                 raise NotFound(f"There is no secret {name!r}. Store it with: stocktake secrets set {name}") from None
-            if error_code(error) == "AccessDeniedException":
-                raise Forbidden(f"This stage may not read {name!r}. Allow it in .chalice/config.json.") from None
+            if error_code(error) in ("AccessDeniedException", "DecryptionFailure"):
+                raise Forbidden(
+                    f"This stage may not read {name!r}. Allow it, and its KMS key, in .chalice/config.json."
+                ) from None
             raise
 
     def put(self, name: str, value: str) -> None:
         secrets = client("secretsmanager")
         try:
-            secrets.put_secret_value(SecretId=self._prefix + name, SecretString=value)
-        except secrets.exceptions.ResourceNotFoundException:
-            secrets.create_secret(Name=self._prefix + name, SecretString=value)
+            try:
+                secrets.create_secret(Name=self._prefix + name, SecretString=value)
+            except secrets.exceptions.ResourceExistsException:
+                secrets.put_secret_value(SecretId=self._prefix + name, SecretString=value)
+        except secrets.exceptions.InvalidRequestException:
+            raise Busy(f"AWS is still deleting the secret {name!r}. Store it again in a minute.") from None
 
     def delete(self, name: str) -> None:
         secrets = client("secretsmanager")
@@ -44,6 +49,7 @@ class ManagedSecrets:
             secrets.delete_secret(SecretId=self._prefix + name, ForceDeleteWithoutRecovery=True)
 
     def names(self) -> list[str]:
+        """May lag by a few minutes."""
         listing = client("secretsmanager").get_paginator("list_secrets")
         pages = listing.paginate(Filters=[{"Key": "name", "Values": [self._prefix]}])
         found = (secret["Name"] for page in pages for secret in page["SecretList"])
@@ -57,9 +63,10 @@ def _read(secret_id: str, max_age: timedelta) -> str:
     from aws_lambda_powertools.utilities.parameters import GetParameterError
 
     try:
-        return str(_provider().get(secret_id, max_age=int(max_age.total_seconds()), force_fetch=not max_age))
+        value = _provider().get(secret_id, max_age=int(max_age.total_seconds()), force_fetch=not max_age)
     except GetParameterError as error:
         raise error.__context__ or error from None
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 @cache

@@ -53,6 +53,8 @@ def item_model(table: str) -> type[Item]:
         "max_pool_connections": CONNECTIONS,
         "max_retry_attempts": 6,
         "connect_timeout_seconds": 5,
+        # Leaves an API call, which has 29 seconds, time to try again.
+        "read_timeout_seconds": 10,
     }
     indexes = {f"by_{name}": _index(name) for name in FACET_NAMES}
     return type("Item", (Item,), {"Meta": type("Meta", (), settings), **indexes})
