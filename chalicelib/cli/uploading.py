@@ -1,8 +1,53 @@
-"""Getting a local file to the service."""
+"""Getting a local file to the service, whatever its size."""
 
-from chalicelib.cli.service import Fields, Service
+import gzip
+import mmap
+from collections.abc import Iterator
+from pathlib import Path
+
+from chalicelib.cli.service import Fields, RemoteService, Service
+from chalicelib.errors import Invalid
+
+# Lambda takes 6 MB a request, and API Gateway hands it the body in Base64.
+MAX_DIRECT_BYTES = 4_000_000
+_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04")
+
+
+def file_pieces(file: Path) -> Iterator[bytes]:
+    """The file itself, or if it is JSON and past the size limit, several files to import one after another."""
+    from chalicelib.imports.splitting import split_commands
+    from chalicelib.imports.uploads import MAX_FILE_BYTES
+
+    if file.stat().st_size <= MAX_FILE_BYTES:
+        yield file.read_bytes()
+        return
+    with file.open("rb") as opened:
+        mapped = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+    yield from split_commands(memoryview(mapped))
 
 
 def file_fields(service: Service, data: bytes) -> Fields:
     """The form fields by which an import call gets this file."""
-    return {"file": data}
+    if not isinstance(service, RemoteService):
+        return {"file": data}
+    data = packed(data)
+    return {"file": data} if len(data) <= MAX_DIRECT_BYTES else {"fileId": stage(service, data), "deleteFile": True}
+
+
+def packed(data: bytes) -> bytes:
+    return data if data.startswith(_COMPRESSED) else gzip.compress(data, compresslevel=3, mtime=0)
+
+
+def stage(service: RemoteService, data: bytes) -> str:
+    """Returns the file's id. The URL stands in for a key, so none is sent there, and it is never shown."""
+    from urllib3.exceptions import HTTPError
+
+    invitation = service.call("POST", "/v1/uploads")
+    try:
+        reply = service.http.request("PUT", invitation["url"], body=data, redirect=False)
+    except HTTPError as error:
+        cause = type(getattr(error, "reason", error)).__name__
+        raise Invalid(f"The file could not be uploaded ({cause}), so it was not imported. Send it again.") from None
+    if reply.status >= 300:
+        raise Invalid(f"The file's upload was answered with {reply.status}, so it was not imported. Send it again.")
+    return str(invitation["fileId"])

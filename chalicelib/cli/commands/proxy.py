@@ -1,0 +1,43 @@
+from typing import Annotated, Any
+
+import typer
+
+from chalicelib.cli.app import Data, Json, app, data_folder
+from chalicelib.errors import Invalid
+
+
+@app.command()
+def proxy(
+    url: Annotated[str, typer.Option(envvar="STOCKTAKE_URL", help="The service to forward to.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8081,
+    key: Annotated[
+        str | None, typer.Option(help="Lend this key to any program on this machine that sends no key of its own.")
+    ] = None,
+    as_json: Json = False,
+    data: Data = None,
+) -> None:
+    """Serve /rest/2.0 on 127.0.0.1 and forward it, so that scripts can post files too large for AWS Lambda.
+
+    Example: stocktake proxy --url https://abc123.execute-api.eu-west-1.amazonaws.com/api --port 8081
+    """
+    import json
+
+    from waitress.server import create_server
+
+    from chalicelib.cli.proxy import Proxy
+
+    if not url.startswith(("https://", "http://")):
+        raise Invalid(f"{url!r} is not the service's URL, which starts with https://.")
+    server: Any = create_server(
+        Proxy(url, data_folder(data) / "lost-batches", key),
+        host="127.0.0.1",
+        port=port,
+        threads=8,
+        ident="Stocktake",
+        recv_bytes=1 << 20,
+        # A batch that we refuse is remembered, and one that waitress refuses is not.
+        max_request_body_size=1 << 40,
+    )
+    address = f"http://127.0.0.1:{server.effective_port}"
+    typer.echo(json.dumps({"url": address}) if as_json else f"Forwarding to {url} from {address}")
+    server.run()
