@@ -4,7 +4,7 @@ That module is imported to validate settings, in the API too, so it imports driv
 reach the source. Those run in the worker, which alone can reach private networks.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -24,6 +24,11 @@ class Context(Generic[S]):
     ports: Ports
     name: str
     settings: S
+    # The id of the run, the same for all its scopes. None outside a run.
+    run_id: str | None = None
+    dry_run: bool = False
+    # While scopes are listed: the names of those that earlier runs synced.
+    synced_scopes: Collection[str] = ()
 
 
 class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -34,6 +39,8 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
     stage: int = 1
     # What `read` needs to know, as JSON data. Never a secret.
     detail: dict[str, Any] = {}
+    # The scope that it belongs to. `--schema` selects it by that name rather than its own.
+    part_of: str | None = None
 
 
 class Scopes(msgspec.Struct):
@@ -88,6 +95,8 @@ class Kind(Generic[S]):
     daily_probes: tuple[str, ...] = ()
     # Removes what the integration keeps outside the catalog. Runs in the worker.
     clean_up: Callable[[Context[S]], None] | None = None
+    # The settings once a schema is no longer to be synced. Without it, no single schema can be removed.
+    without_schema: Callable[[S, str], S] | None = None
     # A run starts at this workflow's first step.
     workflow: str = "run"
     # If set, all runs of this kind take turns in the queue so named.

@@ -1,8 +1,11 @@
 """What every integration's settings have in common. Each kind adds its own fields."""
 
+import re
 from typing import Literal
 
 import msgspec
+
+from chalicelib.errors import Invalid
 
 
 class Section(msgspec.Struct, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
@@ -37,3 +40,9 @@ class Settings(Section, kw_only=True, tag_field="kind"):
     schedule: Schedule | None = None
     notify: Notify | None = None
     hold: Thresholds | None = None
+
+
+def check_secret_name(name: str) -> None:
+    # The name is not repeated, since it may be a value given in its place.
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,199}", name):
+        raise Invalid("A secret's name takes up to 200 of A-Z, a-z, 0-9 and `_`, and after the first also `.@-`.")

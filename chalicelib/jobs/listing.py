@@ -1,7 +1,9 @@
 """Finding jobs, and what they changed."""
 
 from chalicelib.catalog.changesets import Change
+from chalicelib.catalog.ids import derived_id
 from chalicelib.catalog.readable import asset_changes
+from chalicelib.cycles.marker import load_marker
 from chalicelib.jobs.job import KIND, QUEUE, Job, job_key, queue_facet
 from chalicelib.ports import Ports
 from chalicelib.ports.paging import Sequenced, indexed
@@ -15,10 +17,21 @@ def find_jobs(
     return indexed(ports.rows, Selection(facets, descending=not oldest_first)).map(Job.of)
 
 
+def child_id(job: Job, number: int) -> str:
+    """Derived, so that a repeated step starts no child twice, and a job's row need only count its children."""
+    return derived_id(job.id, f"child {number}")
+
+
 def children_of(ports: Ports, job: Job) -> list[Job]:
     """In the order started."""
-    return Job.load_many(ports.rows, [job_key(child) for child in job.children])
+    return Job.load_many(ports.rows, [job_key(child_id(job, number)) for number in range(job.notes.get("children", 0))])
 
 
 def changes_of(ports: Ports, job: Job) -> Sequenced[Change]:
     return asset_changes(ports.blobs, [member.changeset for member in (job, *children_of(ports, job))])
+
+
+def is_held(ports: Ports, job: Job) -> bool:
+    """Whether the job ended in a hold that is still open."""
+    marker = load_marker(ports.rows, job.sync_id) if job.sync_id and job.state == "ERROR" else None
+    return bool(marker and marker.hold and marker.hold.id == job.id)

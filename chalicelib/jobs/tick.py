@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from chalicelib.jobs.rescue import rescue_jobs
+from chalicelib.jobs.schedules import start_due_jobs
 from chalicelib.ports import Ports
 
-CHORES: list[Callable[[Ports], None]] = [rescue_jobs]
+CHORES: list[Callable[[Ports], None]] = [rescue_jobs, start_due_jobs]
 
 
 def tick(ports: Ports) -> None:

@@ -105,5 +105,7 @@ class Work:
     def _report(self) -> None:
         job = self.job
         log.info("Job ended", extra={"job": job.id, "type": job.type, "state": job.state, "result": job.result})
-        changes = {f"Assets{kind.title()}": number for kind, number in kinds_in(job.changeset.tally).items()}
+        # A run's tally is the sum of its scopes', which have reported their own.
+        own = kinds_in(job.changeset.tally if job.changeset.applied else {})
+        changes = {f"Assets{kind.title()}": number for kind, number in own.items()}
         self.ports.events.count({"JobsEnded": 1, "JobsFailed": int(job.state == "ERROR"), **changes})

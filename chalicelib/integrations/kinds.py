@@ -1,0 +1,41 @@
+"""The kinds of integration, each imported only when it is needed."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import msgspec
+
+from chalicelib.errors import Invalid
+from chalicelib.integrations.kind import Kind
+from chalicelib.integrations.settings import Settings
+
+MODULES = {
+    "database": "chalicelib.integrations.database.kind",
+    "s3": "chalicelib.integrations.s3.kind",
+    "knowledgeCatalog": "chalicelib.integrations.knowledge_catalog.kind",
+    "records": "chalicelib.integrations.records.kind",
+}
+
+
+def kind_named(name: object) -> Kind[Any]:
+    if not isinstance(name, str) or name not in MODULES:
+        given = "The settings have no `kind`" if name is None else f"There is no kind {str(name)[:50]!r}"
+        raise Invalid(f"{given}. Set `kind` to one of: {', '.join(MODULES)}.")
+    kind: Kind[Any] = import_module(MODULES[name]).KIND
+    return kind
+
+
+def parse_settings(entry: Mapping[str, Any]) -> Any:
+    """An entry of the integrations file, as its kind's settings."""
+    shape = kind_named(entry.get("kind")).settings
+    try:
+        return msgspec.convert({name: value for name, value in entry.items() if name != "kind"}, shape)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace(" - at ", ", at ").rstrip(".")
+        raise Invalid(f"The settings were refused: {cause}.") from None
+
+
+def entry_of(kind: str, settings: Settings) -> dict[str, Any]:
+    entry: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings))
+    return entry | {"kind": kind}

@@ -1,0 +1,67 @@
+"""When a schedule fires. Daily, weekly and monthly ones are shorthand for cron expressions."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from chalicelib.errors import Invalid
+from chalicelib.integrations.cron import Cron
+from chalicelib.integrations.settings import Schedule
+
+_DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+_WEEKS = {"first": "#1", "second": "#2", "third": "#3", "fourth": "#4", "last": "L"}
+_FIELDS = {"daily": {"at"}, "weekly": {"every", "at"}, "monthly": {"every", "at"}, "cron": {"cron"}}
+_EXAMPLES = {"at": '"14:00"', "every": "sunday", "cron": '"0 30 2 ? * MON-FRI"'}
+
+
+def fire_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
+    """In the schedule's zone. Raises Invalid at once."""
+    return Cron(_expression(schedule)).times(after, _zone(schedule.time_zone))
+
+
+def next_fire(schedule: Schedule | None, after: datetime) -> int | None:
+    """In milliseconds. None: never."""
+    following = next(fire_times(schedule, after), None) if schedule else None
+    return int(following.timestamp() * 1000) if following else None
+
+
+def _expression(schedule: Schedule) -> str:
+    for field, example in _EXAMPLES.items():
+        is_needed, is_given = field in _FIELDS[schedule.repeat], getattr(schedule, field) is not None
+        if is_needed and not is_given:
+            raise Invalid(f"A {schedule.repeat} schedule needs `{field}`, such as {example}.")
+        if is_given and not is_needed:
+            raise Invalid(f"A {schedule.repeat} schedule has no `{field}`. Remove it, or change `repeat`.")
+    if schedule.cron is not None:
+        return schedule.cron
+    time = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?", str(schedule.at).strip())
+    if time is None:
+        raise Invalid(f'`at` is {str(schedule.at)[:50]!r}. Give hours and minutes on the 24-hour clock: "14:00".')
+    return f"0 {time[2]} {time[1]} ? * {_days(schedule)}"
+
+
+def _days(schedule: Schedule) -> str:
+    if schedule.every is None:
+        return "*"
+    every = schedule.every.lower().strip()
+    if schedule.repeat == "weekly":
+        return ",".join(_day(name.strip()) for name in every.split(","))
+    week, _, day = every.rpartition(" ")
+    if week and week.strip() not in _WEEKS:
+        raise Invalid(f"`every` is {every[:50]!r}. Put one of {', '.join(_WEEKS)} before a day of the week.")
+    return _day(day) + _WEEKS[week.strip() or "first"]
+
+
+def _day(name: str) -> str:
+    for number, day in enumerate(_DAYS, 1):
+        if len(name) >= 3 and day.startswith(name):
+            return str(number)
+    raise Invalid(f"{name[:50]!r} in `every` is not a day of the week, such as sunday.")
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Invalid(f"There is no time zone {name[:80]!r}. Use an IANA name, such as Europe/Brussels.") from None

@@ -1,0 +1,114 @@
+"""Which scopes a run syncs. One that an earlier run synced is emptied only if a complete listing lacks it."""
+
+from collections.abc import Collection, Iterable
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from chalicelib.catalog.stale import read_marks
+from chalicelib.cycles.marker import MAX_ID_BYTES, RESERVED_PREFIX, load_marker
+from chalicelib.errors import Invalid
+from chalicelib.integrations.kind import Scope, Scopes
+from chalicelib.integrations.stored import partition_of
+from chalicelib.ports import Ports
+from chalicelib.ports.documents import Document
+from chalicelib.ports.rows import Key
+
+GONE = "gone from the source"
+EXCLUDED = "excluded by a rule"
+_LAST_STAGE = 1_000_000
+
+
+class KnownScope(Document, kw_only=True):
+    """Stored before the scope's first cycle. Only the job whose turn it is in the integration's queue writes it."""
+
+    integration: str
+    # Without its detail.
+    scope: Scope
+    # The cycle that was open once it had last been emptied.
+    emptied_at: int | None = None
+
+    def key(self) -> Key:
+        return partition_of(self.integration), f"scope/{xxh3_128_hexdigest(self.scope.name.encode())}"
+
+    @property
+    def sync_id(self) -> str:
+        return sync_id_of(self.integration, self.scope.name)
+
+
+class PlannedScope(msgspec.Struct, omit_defaults=True):
+    scope: Scope
+    # Why it is synced as empty, without reading the source.
+    absent: str | None = None
+    # Why it could not be listed. Then the scope's name is only a prefix, and nothing under it is synced.
+    unreadable: str | None = None
+
+    @property
+    def stage(self) -> int:
+        # What has moved to another scope is claimed there before this one lets go of it.
+        return _LAST_STAGE if self.absent else self.scope.stage
+
+
+def sync_id_of(integration: str, scope: str) -> str:
+    sync_id = f"{RESERVED_PREFIX}{integration}:{scope}".encode()
+    if len(sync_id) <= MAX_ID_BYTES:
+        return sync_id.decode()
+    return f"{sync_id[: MAX_ID_BYTES - 40].decode(errors='ignore')}~{xxh3_128_hexdigest(sync_id)}"
+
+
+def integration_of(sync_id: str) -> str | None:
+    return sync_id.split(":")[1] if sync_id.startswith(RESERVED_PREFIX) else None
+
+
+def known_scopes(ports: Ports, integration: str) -> list[KnownScope]:
+    known = map(KnownScope.of, ports.rows.range(partition_of(integration), "scope/"))
+    return sorted(known, key=lambda each: each.scope.name)
+
+
+def remember(ports: Ports, integration: str, scopes: Iterable[Scope], emptied_at: int | None = None) -> None:
+    known = (KnownScope(integration=integration, scope=_bare(scope), emptied_at=emptied_at) for scope in scopes)
+    ports.rows.write_many([each.row() for each in known])
+
+
+def remember_new(ports: Ports, integration: str, plan: Iterable[PlannedScope], known: Iterable[KnownScope]) -> None:
+    stored = {each.scope.name: each.scope for each in known}
+    found = (planned.scope for planned in plan if not (planned.absent or planned.unreadable))
+    remember(ports, integration, [scope for scope in found if stored.get(scope.name) != _bare(scope)])
+
+
+def needs_emptying(ports: Ports, known: KnownScope) -> bool:
+    """So that a scope costs no job on each run for ever after it has gone."""
+    marker = load_marker(ports.rows, known.sync_id)
+    return marker is not None and (marker.cycle != known.emptied_at or bool(read_marks(ports, marker.owner)))
+
+
+def plan_scopes(listing: Scopes, known: Iterable[Scope], schemas: Collection[str] = ()) -> list[PlannedScope]:
+    """In the order to sync them. With `schemas`, only those, and the shared parents that come before them."""
+    names = {scope.name for scope in listing.found}
+    if len(names) < len(listing.found):
+        raise Invalid("The source listed two scopes under one name, so nothing was synced.")
+    plan = [PlannedScope(scope) for scope in listing.found]
+    plan += [
+        PlannedScope(scope, absent=listing.reasons.get(scope.name) or GONE)
+        for scope in known
+        if scope.name not in names and not scope.name.startswith(tuple(listing.unreadable))
+    ]
+    plan += [PlannedScope(Scope(prefix), unreadable=why or "unreadable") for prefix, why in listing.unreadable.items()]
+    return sorted(_only(plan, schemas) if schemas else plan, key=lambda planned: planned.stage)
+
+
+def schema_of(scope: Scope) -> str:
+    return scope.name if scope.part_of is None else scope.part_of
+
+
+def _only(plan: list[PlannedScope], schemas: Collection[str]) -> list[PlannedScope]:
+    chosen = [planned for planned in plan if schema_of(planned.scope) in schemas]
+    if unknown := set(schemas) - {schema_of(planned.scope) for planned in chosen}:
+        failures = "".join(f" {planned.unreadable}" for planned in plan[-3:] if planned.unreadable)
+        raise Invalid(f"{min(unknown)!r} is not a schema that this integration syncs, so nothing was synced.{failures}")
+    first = min(planned.scope.stage for planned in chosen)
+    return chosen + [planned for planned in plan if planned.stage < first and not planned.unreadable]
+
+
+def _bare(scope: Scope) -> Scope:
+    return msgspec.structs.replace(scope, detail={})

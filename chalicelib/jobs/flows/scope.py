@@ -1,0 +1,38 @@
+"""One scope of a run: read it whole, then sync it as one cycle. A purge enters at Spare."""
+
+from chalicelib.catalog.changesets import PART_CHANGES
+from chalicelib.catalog.layout import read_resources
+from chalicelib.catalog.metamodel import load_metamodel
+from chalicelib.catalog.resources import Asset
+from chalicelib.cycles.manifest import Sighting
+from chalicelib.jobs.flows import sync
+from chalicelib.jobs.steps.reading import give_up_scope, read
+from chalicelib.jobs.steps.syncing import SyncState
+from chalicelib.jobs.work import Work
+from chalicelib.jobs.workflow import Next, Step, Workflow
+
+
+def _spare(work: Work) -> Next:
+    """Counts as seen every asset but those that are marked as missing and that nobody has given another status."""
+    state = SyncState(work, load_metamodel(work.ports))
+    # An asset that has a fingerprint is as the source last described it.
+    unsure = [asset for asset, fingerprints in state.manifest.tracked.items() if not fingerprints]
+    missing = {
+        asset.id
+        for start in range(0, len(unsure), PART_CHANGES)
+        for asset in read_resources(work.ports, unsure[start : start + PART_CHANGES]).values()
+        if isinstance(asset, Asset) and asset.missing and asset.status == asset.missing.status
+    }
+    state.store.add(Sighting(seen=[asset for asset in state.manifest.tracked if asset not in missing]))
+    # What is seen must be closed by this job, or it would count in the next run's cycle.
+    work.job.cancelable = False
+    return Next("Read")
+
+
+STEPS = {
+    "Read": Step(read, then=("Plan",)),
+    "Spare": Step(_spare, then=("Read",)),
+    **sync.STEPS,
+    "GiveUp": Step(give_up_scope),
+}
+WORKFLOW = Workflow("scope", STEPS, on_failure="GiveUp")

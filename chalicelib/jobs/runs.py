@@ -1,0 +1,151 @@
+"""Starting an integration's jobs. Each works to the end on the settings that it was accepted with."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+
+from chalicelib.errors import StocktakeError, TooMany
+from chalicelib.integrations.kind import Context, Kind
+from chalicelib.integrations.kinds import kind_named, parse_settings
+from chalicelib.integrations.stored import Integration, load_integration
+from chalicelib.jobs.job import Job, job_key, new_job
+from chalicelib.jobs.queue import accept
+from chalicelib.jobs.work import Work
+from chalicelib.jobs.workflow import workflow_named
+from chalicelib.ports import Ports
+from chalicelib.ports.documents import Conflict, Document, retrying
+
+RUNS_REMEMBERED = 20
+_MAX_UNFINISHED = 10
+
+
+class RunRequest(msgspec.Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
+    dry_run: bool = False
+    # Empty: all.
+    schemas: list[str] = []
+
+    def covers(self, other: "RunRequest") -> bool:
+        return not self.schemas or (bool(other.schemas) and set(other.schemas) <= set(self.schemas))
+
+
+class _Superseded(Exception):
+    """The integration changed between reading it and accepting its job."""
+
+
+def start_run(ports: Ports, by: str, name: str, request: RunRequest | None = None) -> Job:
+    """An unfinished run that does what is asked is returned instead of a new one."""
+
+    def start() -> Job:
+        integration, asked = load_integration(ports, name), request or RunRequest()
+        return run_that_covers(ports, integration, asked) or accept_run(ports, by, integration, asked)
+
+    return retrying(start)
+
+
+def run_that_covers(ports: Ports, integration: Integration, request: RunRequest) -> Job | None:
+    ids = list(filter(None, [integration.dry_run])) if request.dry_run else integration.runs
+    unfinished = list(_unfinished(ports, ids))
+    for run in unfinished:
+        if run.state != "CANCELING" and run.asked(RunRequest).covers(request):
+            return run
+    if len(unfinished) >= _MAX_UNFINISHED:
+        raise TooMany(f"{_MAX_UNFINISHED} runs of {integration.name!r} are waiting. Send this when one has ended.")
+    return None
+
+
+def accept_run(ports: Ports, by: str, integration: Integration, request: RunRequest) -> Job:
+    """Stores the integration with its run. Raises Conflict if it has changed since it was read."""
+    name = f"{'Dry run of' if request.dry_run else 'Run'} {integration.name}"
+    job = integration_job(ports, integration, integration.kind.workflow, request, type="RUN", name=name, created_by=by)
+    if request.dry_run:
+        integration.dry_run = job.id
+    else:
+        integration.runs = [job.id, *integration.runs][:RUNS_REMEMBERED]
+    return accept_with(ports, job, integration)
+
+
+def integration_job(ports: Ports, integration: Integration, workflow: str, request: object, **fields: Any) -> Job:
+    """In the integration's queue unless `fields` say otherwise, and not yet accepted."""
+    first_step = next(iter(workflow_named(workflow).steps))
+    fields = {"integration": integration.name, "queue": queue_of_integration(integration), **fields}
+    job = new_job(ports, workflow, first_step, request, **fields)
+    ports.blobs.put(_settings_blob(job.id), msgspec.json.encode(integration.entry))
+    return job
+
+
+def accept_with(ports: Ports, job: Job, integration: Integration) -> Job:
+    """Both or neither. Raises Conflict if the integration has changed since it was read."""
+
+    def if_unchanged() -> Sequence[Document]:
+        stored = Integration.load(ports.rows, integration.key())
+        if stored is None or stored.version != integration.version:
+            raise _Superseded
+        return [integration]
+
+    try:
+        return accept(ports, job, if_unchanged)
+    except _Superseded:
+        raise Conflict(integration.key()) from None
+
+
+def queue_of_integration(integration: Integration) -> str:
+    return integration.kind.shared_queue or f"integration/{integration.name}"
+
+
+def recent_runs(ports: Ports, integration: Integration) -> list[Job]:
+    """The latest first."""
+    return Job.load_many(ports.rows, [job_key(run) for run in integration.runs])
+
+
+def current_runs(ports: Ports, integration: Integration) -> tuple[Job | None, Job | None]:
+    """The run whose turn it is or will be next, and the last one that ended."""
+    active = None
+    for run in _loaded(ports, integration.runs):
+        if run.is_finished:
+            return active, run
+        active = run
+    return active, None
+
+
+def entry_in(work: Work) -> dict[str, Any]:
+    entry: dict[str, Any] = msgspec.json.decode(work.ports.blobs.get(_settings_blob(work.job.parent or work.job.id)))
+    return entry
+
+
+def context_of(work: Work) -> Context[Any]:
+    """For any job of an integration, and for the scopes of one."""
+    job = work.job
+    run_id = (job.parent or job.id) if job.type in ("RUN", "SCOPE") else None
+    is_dry = bool(job.request.get("dryRun") or job.request.get("simulation"))
+    return Context(work.ports, job.integration or "", parse_settings(entry_in(work)), run_id, is_dry)
+
+
+def kind_of(work: Work) -> Kind[Any]:
+    return kind_named(entry_in(work)["kind"])
+
+
+@contextmanager
+def noting_refusal(work: Work) -> Iterator[None]:
+    """Keeps the code of the error that fails the job, so that a caller can tell a wrong password from the rest."""
+    try:
+        yield
+    except StocktakeError as error:
+        work.job.notes["errorCode"] = error.code
+        work.save()
+        raise
+
+
+def _unfinished(ports: Ports, ids: Sequence[str]) -> Iterator[Job]:
+    # Runs end in the order accepted.
+    return takewhile(lambda run: not run.is_finished, _loaded(ports, ids))
+
+
+def _loaded(ports: Ports, ids: Sequence[str]) -> Iterator[Job]:
+    return filter(None, (Job.load(ports.rows, job_key(job_id)) for job_id in ids))
+
+
+def _settings_blob(job_id: str) -> str:
+    return f"jobs/{job_id}/settings"

@@ -1,0 +1,196 @@
+"""The steps of a run: List the scopes, then Sync each in a job of its own, a few at a time and stage by stage.
+
+The plan lies in blobs and children's ids are derived, so the run's row does not grow with the number of scopes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+import msgspec
+
+from chalicelib.catalog.tally import describe
+from chalicelib.cycles.marker import Finalization, load_marker
+from chalicelib.errors import Busy
+from chalicelib.imports.commands import Options
+from chalicelib.integrations.kind import Scopes, TryLater
+from chalicelib.integrations.scopes import (
+    PlannedScope,
+    known_scopes,
+    needs_emptying,
+    plan_scopes,
+    remember,
+    remember_new,
+    sync_id_of,
+)
+from chalicelib.jobs.job import Job, job_key
+from chalicelib.jobs.listing import child_id, is_held
+from chalicelib.jobs.queue import cancel
+from chalicelib.jobs.runs import RunRequest, context_of, kind_of, noting_refusal
+from chalicelib.jobs.scope_logs import ScopeLog, add_to_log
+from chalicelib.jobs.steps.reading import SCOPES_PER_BLOB, pause_for, plan_blob, planned_scopes
+from chalicelib.jobs.steps.syncing import SyncRequest
+from chalicelib.jobs.syncs import enqueue, sync_job
+from chalicelib.jobs.work import Work
+from chalicelib.jobs.workflow import Done, Next, Step, failed
+
+MARKING = Finalization(strategy="CHANGE_STATUS", restore_status="PREVIOUS")
+# One asset that cannot be stored must not keep a whole schema stale. It still counts as seen.
+_OPTIONS = Options(continue_on_error=True, restore_status="PREVIOUS")
+_PROBLEMS_NAMED = 3
+_LONGEST_POLL_SECONDS = 15
+
+
+def scope_steps(then: str, then_on_failure: str) -> dict[str, Step]:
+    """Sync and StopScopes, for a workflow that has called `store_plan`.
+
+    StopScopes is where a failure must go first. The step `then`, or one after it, ends with `finish`.
+    """
+    return {
+        "Sync": Step(lambda work: _sync(work, then), then=(then,)),
+        "StopScopes": Step(lambda work: _stop_scopes(work, then_on_failure), then=(then_on_failure,)),
+    }
+
+
+def run_steps(then: str, then_on_failure: str) -> dict[str, Step]:
+    """List, and the `scope_steps`."""
+    return {"List": Step(_list, then=("Sync",)), **scope_steps(then, then_on_failure)}
+
+
+def _list(work: Work) -> Next:
+    kind, context = kind_of(work), context_of(work)
+    synced = [known.scope.name for known in known_scopes(work.ports, context.name)]
+    assert kind.open is not None
+    try:
+        with noting_refusal(work), kind.open(replace(context, synced_scopes=synced)) as source:
+            listing = source.scopes()
+    except TryLater as later:
+        return pause_for(work, later)
+    return plan_run(work, listing)
+
+
+def plan_run(work: Work, listing: Scopes) -> Next:
+    ports, context, request = work.ports, context_of(work), work.job.asked(RunRequest)
+    known = {each.scope.name: each for each in known_scopes(ports, context.name)}
+    plan = plan_scopes(listing, [each.scope for each in known.values()], request.schemas)
+    plan = [planned for planned in plan if not planned.absent or needs_emptying(ports, known[planned.scope.name])]
+    if not request.dry_run:
+        remember_new(ports, context.name, plan, known.values())
+    add_to_log(ports.blobs, work.job, ScopeLog(listing.warnings))
+    return store_plan(work, plan, SyncRequest(options=_OPTIONS, finalization=MARKING))
+
+
+def store_plan(work: Work, plan: Sequence[PlannedScope], terms: SyncRequest, first_step: str = "Read") -> Next:
+    """Each scope will be synced on these terms, from that step of the scope workflow."""
+    for number in range(0, len(plan), SCOPES_PER_BLOB):
+        work.ports.blobs.put(
+            plan_blob(work.job.id, number), msgspec.json.encode(plan[number : number + SCOPES_PER_BLOB])
+        )
+    work.job.notes |= {"scopes": len(plan), "terms": msgspec.to_builtins(terms), "firstStep": first_step}
+    work.job.progress = max(work.job.progress, 5)
+    return Next("Sync")
+
+
+def _sync(work: Work, then: str) -> Next:
+    job, notes = work.job, work.job.notes
+    planned = planned_scopes(work.ports.blobs, job.id)
+    started = _collect(work, planned)
+    if admitted := _admit(work, planned):
+        # Counted before they start, so that a cancellation overlooks none.
+        work.checkpoint()
+    for number in notes.get("running", []):
+        if number not in started:
+            with suppress(Busy):  # Another job is finalizing the scope's id. The next turn tries again.
+                _start(work, number, planned(number))
+    if not notes.get("running"):
+        return Next(then)
+    notes["polls"] = 1 if admitted else notes.get("polls", 0) + 1
+    return Next("Sync", timedelta(seconds=min(1 + notes["polls"] // 3, _LONGEST_POLL_SECONDS)), watching=True)
+
+
+def _admit(work: Work, planned: Callable[[int], PlannedScope]) -> bool:
+    """Adds to the running scopes as many as may start now."""
+    notes, room = work.job.notes, kind_of(work).parallel_scopes
+    first = number = notes.get("children", 0)
+    running = notes.setdefault("running", [])
+    while number < notes["scopes"] and len(running) < room:
+        if running and planned(number).stage != planned(running[0]).stage:
+            break
+        running.append(number)
+        number += 1
+    notes["children"] = number
+    return bool(number > first)
+
+
+def _start(work: Work, number: int, planned: PlannedScope) -> None:
+    run, scope = work.job, planned.scope.name
+    sync_id = None if planned.unreadable else sync_id_of(run.integration or "", scope)
+    child = sync_job(
+        work.ports,
+        "scope",
+        run.notes["firstStep"],
+        sync_id,
+        run.notes["terms"],
+        id=child_id(run, number),
+        type="SCOPE",
+        name=f"{run.integration}: {scope}"[:300],
+        created_by=run.created_by,
+        integration=run.integration,
+        parent=run.id,
+        minor=True,
+        notes={"number": number, "scope": scope[:1000], "absent": planned.absent and planned.absent[:300]},
+    )
+    enqueue(work.ports, child)
+
+
+def _collect(work: Work, planned: Callable[[int], PlannedScope]) -> dict[int, Job]:
+    """Counts the running scopes that have ended. Returns the jobs of all that had started."""
+    run = work.job
+    keys = [job_key(child_id(run, number)) for number in run.notes.get("running", [])]
+    started = {child.notes["number"]: child for child in Job.load_many(work.ports.rows, keys)}
+    for number, child in started.items():
+        if child.is_finished:
+            run.notes["running"].remove(number)
+            _count(work, child, planned(number))
+    ended = run.notes.get("children", 0) - len(run.notes.get("running", []))
+    run.progress = max(run.progress, round(5 + 90 * ended / (run.notes.get("scopes") or 1)))
+    return started
+
+
+def _count(work: Work, child: Job, planned: PlannedScope) -> None:
+    run, notes = work.job, work.job.notes
+    run.changeset.tally = dict(Counter(run.changeset.tally) + Counter(child.changeset.tally))
+    run.errors += child.errors
+    if child.result == "SUCCESS":
+        outcome = "synced"
+        if planned.absent and run.type == "RUN" and (marker := load_marker(work.ports.rows, child.sync_id or "")):
+            remember(work.ports, run.integration or "", [planned.scope], emptied_at=marker.cycle)
+    else:
+        outcome = "held" if is_held(work.ports, child) else "incomplete" if child.state == "COMPLETED" else "failed"
+        problem = f"{child.notes['scope'][:100]}: {child.message[:600]}"
+        notes["problems"] = [*notes.get("problems", []), problem][:_PROBLEMS_NAMED]
+    notes["outcomes"] = dict(Counter(notes.get("outcomes", {})) + Counter([outcome]))
+
+
+def _stop_scopes(work: Work, then: str) -> Next:
+    """A scope that has begun to write is left to finish."""
+    started = _collect(work, planned_scopes(work.ports.blobs, work.job.id))
+    unfinished = [child for child in started.values() if not child.is_finished]
+    for child in unfinished:
+        with suppress(Busy):
+            cancel(work.ports, child.id)
+    return Next("StopScopes", timedelta(seconds=1), watching=True) if unfinished else Next(then)
+
+
+def finish(work: Work) -> Done:
+    """The outcome of a job whose scopes have all ended."""
+    run = work.job
+    outcomes, message = Counter(run.notes.get("outcomes", {})), describe(run.changeset.tally)
+    if outcomes.keys() <= {"synced"}:
+        return Done(message)
+    counted = ", ".join(f"{outcomes[each]:,} {each}" for each in ("failed", "held", "incomplete") if outcomes[each])
+    problems = " ".join(run.notes["problems"])
+    message = f"{message} Of {outcomes.total():,} scopes, {counted}. {problems}"
+    return failed(message) if outcomes.keys() == {"failed"} else Done(message, result="COMPLETED_WITH_ERROR")

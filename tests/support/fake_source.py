@@ -1,0 +1,120 @@
+"""A kind of integration, `fake`, whose source is a dict that the test changes."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from chalicelib.errors import Invalid
+from chalicelib.imports.commands import (
+    AssetCommand,
+    CommunityCommand,
+    CommunityRef,
+    DomainCommand,
+    DomainRef,
+    TypeRef,
+)
+from chalicelib.integrations import kinds
+from chalicelib.integrations.kind import Kind, Page, Scope, Scopes
+from chalicelib.integrations.naming import attributes, child_name, column_name, full_name, source_ref
+from chalicelib.integrations.scopes import EXCLUDED
+from chalicelib.integrations.settings import Settings
+from tests.support.commands import IN_TABLE
+
+COMMUNITY = CommunityRef(name="Data")
+DOMAIN = DomainRef(name="Fake", community=COMMUNITY)
+
+
+class FakeSettings(Settings, kw_only=True, tag="fake"):
+    password: str | None = None
+    secret: str | None = None
+    # Schemas and tables.
+    exclude: list[str] = []
+
+
+@dataclass
+class FakeSource:
+    # Schema, table, column, and the column's type, which ends in ! if it is not nullable.
+    schemas: dict = field(default_factory=dict)
+    unreadable: dict = field(default_factory=dict)
+    # Called with each schema and table before it is read, and with neither before listing. May raise or block.
+    before_reading: object = lambda schema, table: None
+    tables_read: list = field(default_factory=list)
+    cleaned_up: list = field(default_factory=list)
+
+
+@dataclass
+class _Reader:
+    source: FakeSource
+    name: str
+    settings: FakeSettings
+
+    def scopes(self):
+        self.source.before_reading(None, None)
+        found = [Scope(schema) for schema in self.source.schemas if schema not in self.settings.exclude]
+        reasons = dict.fromkeys(self.settings.exclude, EXCLUDED)
+        return Scopes([*found, Scope("(shared)", stage=0)], self.source.unreadable, reasons)
+
+    def read(self, scope, cursor):
+        if scope.stage == 0:
+            domain = DomainCommand(identifier=DOMAIN, type=TypeRef(name="Physical Data Dictionary"))
+            yield Page([CommunityCommand(identifier=COMMUNITY), domain])
+            return
+        for done, (table, columns) in list(enumerate(self.source.schemas[scope.name].items(), 1))[cursor or 0 :]:
+            self.source.before_reading(scope.name, table)
+            self.source.tables_read.append(table)
+            name = child_name(full_name(scope.name), table)
+            if table in self.settings.exclude:
+                yield Page([], done, [f"{table} was left out."], [name])
+            else:
+                commands = [self._column(name, column, kind) for column, kind in columns.items()]
+                yield Page([self._asset(name, "Table"), *commands], done)
+
+    def _column(self, table, column, kind):
+        facts = attributes({"Technical Data Type": kind.rstrip("!"), "Is Nullable": not kind.endswith("!")})
+        relations = {IN_TABLE: [source_ref(self.name, table)]}
+        return self._asset(column_name(table, column), "Column", attributes=facts, relations=relations)
+
+    def _asset(self, name, asset_type, **fields):
+        identifier = source_ref(self.name, name)
+        return AssetCommand(identifier=identifier, name=name, domain=DOMAIN, type=TypeRef(name=asset_type), **fields)
+
+
+_current = [FakeSource()]
+
+
+def new_source(**schemas):
+    """From now on, what every integration of kind `fake` reads."""
+    kinds.MODULES["fake"] = __name__
+    _current[0] = FakeSource(schemas)
+    return _current[0]
+
+
+def _take_password(settings, prefix):
+    if settings.password is None:
+        return settings, {}
+    return replace(settings, password=None, secret=f"{prefix}password"), {f"{prefix}password": settings.password}
+
+
+def _check(context, replaced):
+    if "" in context.settings.exclude:
+        raise Invalid("An exclusion is empty.")
+
+
+def _test(context, arguments):
+    if context.settings.secret and context.ports.secrets.get(context.settings.secret) != "right":
+        raise Invalid("The password was refused.")
+    return {"connected": True, **arguments}
+
+
+KIND = Kind(
+    FakeSettings,
+    open=lambda context: nullcontext(_Reader(_current[0], context.name, context.settings)),
+    check=_check,
+    take_secrets=_take_password,
+    probes={"test": _test, "schemas": lambda context, arguments: sorted(_current[0].schemas)},
+    daily_probes=("schemas",),
+    clean_up=lambda context: _current[0].cleaned_up.append(context.name),
+    without_schema=lambda settings, schema: replace(settings, exclude=[*settings.exclude, schema]),
+    parallel_scopes=3,
+)
