@@ -1,0 +1,135 @@
+"""Reads a CSV file as people save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from charset_normalizer import from_bytes
+
+from chalicelib.errors import Invalid, TooLarge
+from chalicelib.imports.tables.table import MAX_CELLS, OPENING_ROWS, NumberedRow, Table
+from chalicelib.imports.uploads import MAX_FILE_BYTES
+
+_SEPARATORS = ";,\t|"
+# Among all code pages a short file is a toss-up, and a wrong guess would change names.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_UTF_8_LETTER = re.compile(rb"[\xc3-\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
+_SAMPLE_CHARACTERS = 200_000
+
+csv.field_size_limit(MAX_FILE_BYTES)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Empty: the caller did not say."""
+
+    separator: str = ""
+    quote: str = '"'
+    escape: str = ""
+    strict_quotes: bool = False
+
+
+def read_csv(data: bytes, dialect: Dialect, encoding: str, columns: int | None) -> Table:
+    """`columns` is how many the template reads, if there is a template."""
+    text = _text(data, encoding).replace("\r\n", "\n").replace("\r", "\n")
+    declared = dialect.separator or _SEPARATORS[0]
+    if hint := _EXCEL_HINT.match(text):
+        separator, text = hint[1], text[hint.end() - 1 :]
+    else:
+        separator = _separator(text[:_SAMPLE_CHARACTERS], declared, dialect.quote, columns)
+    if text.count(separator) + text.count("\n") > MAX_CELLS:
+        raise TooLarge(f"A table may have {MAX_CELLS:,} cells, and this one has more. Split it into batches.")
+    # Saving a file with another separator does not change what is inside its cells.
+    inner = ",;" if separator != declared else "," if separator == ";" else ";"
+    rows = _rows(text, replace(dialect, separator=separator))
+    return Table(rows, inner, "|" if dialect.quote == '"' else '"', can_shift=True)
+
+
+def _text(data: bytes, encoding: str) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Invalid("The file is a workbook or an archive, not CSV. Send a workbook to .../excel-job.")
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff")
+        except (UnicodeError, LookupError) as error:
+            raise Invalid(f"The file cannot be read with the encoding {encoding[:40]!r}: {error}.") from None
+    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=0.5).best()
+    # One stray byte must not turn every accented name of a UTF-8 file into another name.
+    if match is None or "\0" in str(match) or (match.encoding == "cp1252" and _UTF_8_LETTER.search(data)):
+        raise Invalid(
+            "The file is not wholly UTF-8, UTF-16 or Western Windows text. Save it as UTF-8, or name its encoding."
+        )
+    return str(match).replace("\ufeff", "")
+
+
+def _separator(sample: str, declared: str, quote: str, columns: int | None) -> str:
+    """The declared one, unless another gives the table its columns and the declared one does not."""
+    widths = {separator: _widths(sample, separator, quote) for separator in declared + _SEPARATORS}
+    own = widths[declared]
+    if columns and max(own, default=0) >= max(columns, 2) and sum(width > 1 for width in own) > len(own) / 2:
+        return declared
+    best = max(widths, key=lambda separator: _agreement(widths[separator]))
+    if columns == 1 and best != declared:
+        if min(widths[best]) == 1:
+            return declared
+        raise Invalid(
+            f"Every row holds {best!r} and the separator is {declared!r}, so column 1 could be the whole row or its "
+            "start. Declare the file's separator, or put quotes around the values."
+        )
+    return best
+
+
+def _widths(sample: str, separator: str, quote: str) -> list[int]:
+    rows = csv.reader(io.StringIO(sample), delimiter=separator, quotechar=quote) if separator != quote else iter(())
+    return [len(cells) for cells in islice(filter(None, rows), OPENING_ROWS)]
+
+
+def _agreement(widths: list[int]) -> tuple[int, int]:
+    """A separator splits the header as well as the rows; a character that is merely common in values does not."""
+    split = sorted(width for width in widths if width > 1)
+    return len(split), split[0] if split else 0
+
+
+def _rows(text: str, dialect: Dialect) -> list[NumberedRow]:
+    """Spreadsheets double a quote and take a backslash literally. The reading that parses is the one meant."""
+    escape = dialect.escape or "\\"
+    if escape == dialect.quote or escape not in text:
+        return list(_parse(text, dialect, None))
+    first, second = (escape, None) if dialect.escape else (None, escape)
+    try:
+        return list(_parse(text, dialect, first))
+    except Invalid:
+        return list(_parse(text, dialect, second))
+
+
+def _parse(text: str, dialect: Dialect, escape: str | None) -> Iterator[NumberedRow]:
+    quote, separator = re.escape(dialect.quote), re.escape(dialect.separator)
+    escaped = f"{re.escape(escape)}.|" if escape else ""
+    if escape:
+        # Before anything but a quote or itself it is plain text, as in C:\data.
+        pairs = f"({re.escape(escape)}[{re.escape(escape)}{quote}])|{re.escape(escape)}"
+        text = re.sub(pairs, lambda found: found[1] or found[0] * 2, text)
+    if dialect.strict_quotes:
+        text = re.sub(f"({quote}(?:{escaped}[^{quote}])*+{quote}?)|[^{quote}{separator}\n]+", r"\1", text)
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=dialect.separator,
+        quotechar=dialect.quote,
+        escapechar=escape,
+        skipinitialspace=dialect.separator != " ",
+        strict=True,
+    )
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            if any(stripped := list(map(str.strip, cells))):
+                yield number, stripped
+    except csv.Error:
+        raise Invalid(
+            f"Row {number + 1} has a quoted value that is not closed, or that goes on after its closing quote. "
+            f"Write a quote inside a quoted value as {dialect.quote * 2}."
+        ) from None

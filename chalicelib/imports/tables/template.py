@@ -1,0 +1,149 @@
+"""A template is a list of commands with placeholders. Applied to each row, it gives the commands of a JSON file."""
+
+from collections.abc import Set
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from chalicelib.errors import Invalid, TooLarge
+from chalicelib.imports.commands import CommandFile
+from chalicelib.imports.tables.placeholders import Compiler, columns_in, naming_columns
+from chalicelib.imports.tables.table import MAX_CELLS, Cells, Table
+from chalicelib.imports.uploads import MAX_FILE_BYTES
+
+Template = list[dict[str, Any]]
+
+MAX_TEMPLATE_BYTES = 100_000
+_MAX_COLUMNS = 16_384
+_MAX_DEPTH = 12
+
+_encode = msgspec.json.Encoder().encode
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def parse_template(text: str) -> Template:
+    if len(text.encode()) > MAX_TEMPLATE_BYTES:
+        raise TooLarge(f"A template may be {MAX_TEMPLATE_BYTES:,} bytes, and this one is larger.")
+    try:
+        template = msgspec.json.decode(text, type=Template)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Invalid(f"The template must be a JSON array of commands: {error}.") from None
+    if _is_deeper(template, _MAX_DEPTH):
+        raise Invalid("The template nests lists and objects deeper than any command does.")
+    if not all("resourceType" in entry and isinstance(entry.get("identifier"), dict) for entry in template):
+        raise Invalid("Each command of the template needs a resourceType and an identifier.")
+    columns = columns_in(template)
+    if not columns or min(columns) < 0 or max(columns) >= _MAX_COLUMNS:
+        raise Invalid(f"A template names columns as ${{1}} to ${{{_MAX_COLUMNS}}}, and must name at least one.")
+    return template
+
+
+def apply_template(template: Template, table: Table) -> CommandFile:
+    """The commands of one resource come out side by side, wherever its rows are, so they merge."""
+    used = columns_in(template)
+    width = max(used) + 1
+    table.check(used)
+    if len(table.rows) * max(width, len(template)) > MAX_CELLS:
+        raise TooLarge(f"A table may have {MAX_CELLS:,} cells, and this one has more. Split it into batches.")
+    entries, output = _entries(template, table), _Output()
+    for number, cells in table.rows:
+        row = cells if len(cells) >= width else cells + [""] * (width - len(cells))
+        try:
+            for entry in entries:
+                entry.apply(row, number, output)
+        except TooLarge:
+            raise
+        except Invalid as error:
+            raise Invalid(f"Row {number}: {error}") from None
+    if table.rows and not output.resources:
+        raise Invalid("No row has a value in the columns that name the resources. Check the template's column numbers.")
+    commands = [command for commands in output.resources.values() for command in commands.items()]
+    return CommandFile([command for command, _ in commands], [rows for _, rows in commands])
+
+
+class _Output:
+    def __init__(self) -> None:
+        # For each resource, its distinct commands, each with the rows that gave it.
+        self.resources: dict[bytes, dict[bytes, list[int]]] = {}
+        self._size = 0
+
+    def add(self, command: dict[str, Any]) -> list[int]:
+        encoded = _encode(command)
+        self._size += len(encoded)
+        if self._size > MAX_FILE_BYTES:
+            raise TooLarge(f"The table makes over {MAX_FILE_BYTES >> 20} MB of commands. Split it into batches.")
+        resource = _canonical((command.get("resourceType"), command.get("identifier")))
+        return self.resources.setdefault(resource, {}).setdefault(encoded, [])
+
+
+class _Entry:
+    """One command of the template."""
+
+    def __init__(self, command: dict[str, Any], compiler: Compiler, table: Table, earlier: Set[int], own: Set[int]):
+        identifier = command["identifier"]
+        self._table = table
+        self._fill = compiler.fields({key: value for key, value in command.items() if key != "identifier"})
+        self._identify = compiler.fields(identifier)
+        self._naming = naming_columns(identifier, earlier)
+        self._required = sorted(_whole_placeholders(identifier))
+        self._own = sorted(own)
+        self._cells = itemgetter(*columns_in(command)) if columns_in(command) else lambda _: ()
+        # Most rows repeat their community and domain, which then cost one look-up.
+        self._rows_by_cells: dict[object, list[int]] = {}
+
+    def apply(self, row: Cells, number: int, output: _Output) -> None:
+        cells = self._cells(row)
+        rows = self._rows_by_cells.get(cells)
+        if rows is None:
+            rows = self._rows_by_cells[cells] = output.add(self._command(row)) if self._names_one(row) else []
+        rows.append(number)
+
+    def _command(self, row: Cells) -> dict[str, Any]:
+        command: dict[str, Any] = self._fill(row) or {}
+        command["identifier"] = self._identify(row)
+        return command
+
+    def _names_one(self, row: Cells) -> bool:
+        """A row may leave a resource out altogether, but not describe one without saying which."""
+        if self._naming and not any(map(row.__getitem__, self._naming)):
+            if any(map(row.__getitem__, self._own)):
+                raise self._lacks(self._naming[0])
+            return False
+        for column in self._required:
+            if not row[column]:
+                raise self._lacks(column)
+            if "\n" in row[column]:
+                raise Invalid(f"the name in {self._table.column_name(column)} spans lines. Look for a stray quote.")
+        return True
+
+    def _lacks(self, column: int) -> Invalid:
+        name = self._table.column_name(column)
+        return Invalid(
+            f"{name} is empty, so what the row describes cannot be identified. Fill it in or delete the row."
+        )
+
+
+def _entries(template: Template, table: Table) -> list[_Entry]:
+    identifying = [columns_in(command["identifier"], in_lists=False) for command in template]
+    placing = columns_in([command.get(key) for command in template for key in ("name", "domain", "community")])
+    compiler, used = Compiler(table, placing.union(*identifying)), [columns_in(command) for command in template]
+    return [
+        _Entry(
+            command, compiler, table, set().union(*identifying[:at]), used[at].difference(*used[:at], *used[at + 1 :])
+        )
+        for at, command in enumerate(template)
+    ]
+
+
+def _whole_placeholders(identifier: object) -> set[int]:
+    """The columns that are each all that one field of the identifier is made from."""
+    if isinstance(identifier, dict):
+        return {column for value in identifier.values() for column in _whole_placeholders(value)}
+    columns = columns_in(identifier, in_lists=False)
+    return columns if len(columns) == 1 else set()
+
+
+def _is_deeper(piece: object, levels: int) -> bool:
+    parts = piece.values() if isinstance(piece, dict) else piece if isinstance(piece, list) else ()
+    return any(levels == 0 or _is_deeper(part, levels - 1) for part in parts)
