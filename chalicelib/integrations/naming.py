@@ -1,5 +1,7 @@
 """Full names, and the identifiers by which integrations know their assets."""
 
+import re
+
 from chalicelib.imports.commands import AssetRef, AttributeValue, AttributeValues
 
 
@@ -20,6 +22,15 @@ def child_name(parent: str, name: str) -> str:
 
 def column_name(table: str, *path: str) -> str:
     return f"{table}>{full_name(*path)}(column)"
+
+
+def foreign_key_name(table: str, key: str) -> str:
+    return f"{table}>{escape(key)}(foreign key)"
+
+
+def own_name(parent: str, child: str) -> str:
+    """The inverse of `child_name`."""
+    return re.sub(r"(?s)\\(.)", r"\1", child.removeprefix(f"{parent}>"))
 
 
 def source_ref(integration: str, path: str) -> AssetRef:

@@ -1,0 +1,1 @@
+"""Catalogs a database: its schemas, tables, views, columns and foreign keys."""

@@ -1,0 +1,40 @@
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from chalicelib.errors import Invalid
+from chalicelib.integrations.connections import parse_url, take_password
+from chalicelib.integrations.database import probes
+from chalicelib.integrations.database.rules import SchemaRules
+from chalicelib.integrations.database.settings import DatabaseSettings
+from chalicelib.integrations.database.source import open_source
+from chalicelib.integrations.kind import Context, Kind
+
+
+def _check(context: Context[DatabaseSettings], _earlier: DatabaseSettings | None) -> None:
+    url = parse_url(context.settings.url)
+    if url.dialect == "sqlite" and context.ports.on_aws and not Path(url.database).is_absolute():
+        raise Invalid("On AWS a SQLite file must be on a mounted file system. Give its absolute path.")
+    if url.dialect == "snowflake" and (not url.host or not url.database or "/" in url.database):
+        raise Invalid("Write a Snowflake URL as snowflake://user@account/DATABASE, and name schemas in `schemas`.")
+    SchemaRules(context.settings.schemas)
+
+
+def _take_secrets(settings: DatabaseSettings, prefix: str) -> tuple[DatabaseSettings, dict[str, str]]:
+    url, password = take_password(settings.url)
+    if password is None:
+        return settings, {}
+    name = f"{prefix}password"
+    if settings.secret not in (None, name):
+        raise Invalid("The URL holds a password and `secret` names another. Leave one of them out.")
+    return replace(settings, url=url, secret=name), {name: password}
+
+
+KIND = Kind(
+    settings=DatabaseSettings,
+    open=open_source,
+    check=_check,
+    take_secrets=_take_secrets,
+    probes={"test": probes.try_connection, "schemas": probes.list_schemas, "preview": probes.preview},
+    daily_probes=("schemas",),
+)

@@ -1,0 +1,76 @@
+"""A database as scopes: first the database itself, then each schema, last the foreign keys between schemas."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+
+from chalicelib.integrations.connections import resolve
+from chalicelib.integrations.database.assets import DatabaseAssets
+from chalicelib.integrations.database.pages import SchemaPages
+from chalicelib.integrations.database.readers import reading
+from chalicelib.integrations.database.readers.reader import Reader, ReadFailed
+from chalicelib.integrations.database.recall import recall
+from chalicelib.integrations.database.rules import SchemaRules
+from chalicelib.integrations.database.settings import DatabaseSettings
+from chalicelib.integrations.kind import Context, Page, Scope, Scopes
+
+_PARENTS, _SCHEMAS, _OUTWARD_KEYS = range(3)
+
+
+class DatabaseSource:
+    """No connection stays open while pages are applied."""
+
+    def __init__(self, context: Context[DatabaseSettings]) -> None:
+        self._context = context
+        self._rules = SchemaRules(context.settings.schemas)
+
+    def scopes(self) -> Scopes:
+        with open_reader(self._context) as reader:
+            listed = reader.schemas()
+            synced = [name for name in listed if self._rules.of(name).rules]
+            reaching_out = reader.with_outward_keys(synced)
+            about = {"database": reader.database, "product": reader.product}
+        found = [Scope(_unlike(listed, "(database)"), _PARENTS, about)]
+        found += [Scope(name, _SCHEMAS) for name in synced]
+        found += [
+            Scope(_unlike(listed, f"{name} (keys to other schemas)"), _OUTWARD_KEYS, part_of=name)
+            for name in synced
+            if name in reaching_out
+        ]
+        reasons = dict.fromkeys(set(listed).difference(synced), "excluded by a rule")
+        return Scopes(found, reasons=reasons, warnings=self._rules.warnings(listed))
+
+    def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
+        settings = self._context.settings
+        if scope.stage == _PARENTS:
+            assets = DatabaseAssets(self._context.name, scope.detail["database"], settings.community)
+            return iter([Page(assets.parents(scope.detail["product"]))])
+        name = scope.part_of or scope.name
+        rules = self._rules.of(name)
+        if not rules.rules:
+            raise ReadFailed(f"The rules of schema {name!r} were removed during the run, so it was left as it was.")
+        with open_reader(self._context) as reader:
+            schema = reader.read(name)
+            assets = DatabaseAssets(self._context.name, reader.database, settings.community, reader.has_tags)
+            pages = SchemaPages(assets, schema, rules)
+            if scope.stage == _SCHEMAS and any(rule.source_tags for rule in rules.rules):
+                reader.add_tags(schema, pages.tagged_tables(), settings.tags_strategy)
+        return pages.own(cursor) if scope.stage == _SCHEMAS else pages.outward_keys()
+
+
+@contextmanager
+def open_source(context: Context[DatabaseSettings]) -> Iterator[DatabaseSource]:
+    yield DatabaseSource(context)
+
+
+def open_reader(context: Context[DatabaseSettings]) -> AbstractContextManager[Reader]:
+    url = resolve(context.settings.url, context.settings.secret, context.ports.secrets)
+    return reading(url, partial(recall, context))
+
+
+def _unlike(schemas: list[str], name: str) -> str:
+    """A schema may be called anything, and two scopes of one name would undo each other."""
+    while name in schemas:
+        name += "'"
+    return name
