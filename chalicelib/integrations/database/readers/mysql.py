@@ -1,7 +1,7 @@
 """Reads information_schema on MySQL and MariaDB, where each database is a schema.
 
 Those views silently leave out what the account may not read. But the server answers a query for an absent table with
-"doesn't exist" only if the account could read it, and otherwise with "denied". Nothing counts as gone without that proof.
+"doesn't exist" only if the account could read it, and otherwise with "denied". Nothing is gone without that proof.
 """
 
 from collections.abc import Collection
@@ -95,7 +95,12 @@ class MysqlReader(Reader):
             for found, name, kind, comment in self._rows(_TABLES, schema)
             if found == schema
         }
-        steps = (_COLUMNS, self._add_column), (_KEY_COLUMNS, _add_key), (_KEY_RULES, _add_rules), (_PARTITIONS, _add_part)
+        steps = (
+            (_COLUMNS, self._add_column),
+            (_KEY_COLUMNS, _add_key),
+            (_KEY_RULES, _add_rules),
+            (_PARTITIONS, _add_part),
+        )
         for statement, add in steps:
             for found, name, *facts in self._rows(statement, schema):
                 if found == schema and name in tables:
@@ -110,7 +115,14 @@ class MysqlReader(Reader):
         is_generated = "VIRTUAL GENERATED" in extra or "STORED GENERATED" in extra
         table.columns.append(
             Column(
-                name, position, column_type, nullable == "YES", default, comment, "auto_increment" in extra, is_generated
+                name,
+                position,
+                column_type,
+                nullable == "YES",
+                default,
+                comment,
+                "auto_increment" in extra,
+                is_generated,
             )
         )
 

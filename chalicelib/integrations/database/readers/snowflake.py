@@ -165,6 +165,9 @@ def _foreign_key(rows: list[Row], database: str) -> ForeignKey:
         first["pk_schema_name"],
         first["pk_table_name"],
         [row["pk_column_name"] for row in rows],
-        *(first.get(fact) for fact in ("update_rule", "delete_rule", "deferrability", "comment")),
+        on_update=first.get("update_rule"),
+        on_delete=first.get("delete_rule"),
+        deferrability=first.get("deferrability"),
+        comment=first.get("comment"),
         target_database=None if first["pk_database_name"] == database else first["pk_database_name"],
     )

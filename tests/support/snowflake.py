@@ -1,0 +1,132 @@
+"""A scripted Snowflake connection. Its views are SQLite tables, so the reader's own SQL runs against them."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+from chalicelib.integrations.database.readers.snowflake import SHOW_LIMIT
+
+DATABASE = "SALES"
+_VIEWS = {
+    "schemata": "schema_name comment",
+    "tables": "table_schema table_name table_type comment",
+    "columns": "table_schema table_name column_name ordinal_position data_type character_maximum_length "
+    "numeric_precision numeric_scale is_nullable column_default is_identity comment",
+    "primary_keys": "schema_name table_name column_name key_sequence constraint_name",
+    "imported_keys": "pk_database_name pk_schema_name pk_table_name pk_column_name fk_schema_name fk_table_name "
+    "fk_column_name key_sequence update_rule delete_rule fk_name deferrability comment",
+    "tag_references": "tag_database tag_schema tag_name tag_value domain object_database object_schema object_name "
+    "column_name object_deleted",
+}
+_SHOW = re.compile(r"SHOW (PRIMARY|IMPORTED) KEYS IN \w+ (.*)")
+_FUNCTION = re.compile(r"""SELECT \* FROM TABLE\(\w*(TAG_REFERENCES\w*)\('((?:[^'\\]|''|\\\\)*)', '(\w+)'\)\)""")
+
+
+class ProgrammingError(Exception):
+    def __init__(self, errno, message):
+        super().__init__(message)
+        self.errno = errno
+
+
+class ScriptedSnowflake:
+    """Stands in for the module `snowflake.connector`, with one database."""
+
+    def __init__(self):
+        self.statements, self.logins = [], []
+        # A statement that holds this text is refused.
+        self.denied = None
+        self.most_columns = 10**6
+        self._rows = {view: [] for view in _VIEWS}
+        self._rows["schemata"].append(("INFORMATION_SCHEMA", None))
+
+    def schema(self, name, comment=None):
+        self._rows["schemata"].append((name, comment))
+
+    def table(self, schema, name, *columns, kind="BASE TABLE", key=()):
+        """The first column is a number and the others are text."""
+        self._rows["tables"].append((schema, name, kind, None))
+        for position, column in enumerate(columns, 1):
+            facts = ("NUMBER", None, 38, 0, "NO") if position == 1 else ("TEXT", 80, None, None, "YES")
+            self._rows["columns"].insert(0, (schema, name, column, position, *facts, None, "NO", None))
+        for place, column in enumerate(key, 1):
+            self._rows["primary_keys"].insert(0, (schema, name, column, place, f"PK_{name}"))
+
+    def foreign_key(self, name, table, target, pairs, database=DATABASE):
+        for place, (own, other) in enumerate(pairs.items(), 1):
+            rules = "NO ACTION", "NO ACTION", name, "NOT DEFERRABLE", None
+            self._rows["imported_keys"].insert(0, (database, *target, other, *table, own, place, *rules))
+
+    def tag(self, name, value, *path, defined_in="TAGS", deleted=None):
+        """The path is empty for the account, or leads from a database down to a column."""
+        domain = ("ACCOUNT", "DATABASE", "SCHEMA", "TABLE", "COLUMN")[len(path)]
+        *parents, target = path[:3] or ("ACME",)
+        place = *[*parents, None, None][:2], target, path[3] if domain == "COLUMN" else None
+        self._rows["tag_references"].append(("GOVERNANCE", defined_in, name, value, domain, *place, deleted))
+
+    def connect(self, **parameters):
+        self.logins.append(parameters)
+        store = sqlite3.connect(":memory:")
+        for view, columns in _VIEWS.items():
+            store.execute(f"CREATE TABLE {view} ({', '.join(columns.upper().split())})")
+            store.executemany(f"INSERT INTO {view} VALUES ({','.join('?' * len(columns.split()))})", self._rows[view])
+        return _Connection(self, store, DATABASE if parameters["database"].upper() == DATABASE else None)
+
+
+class _Connection:
+    def __init__(self, script, store, database):
+        self._script, self._store = script, store
+        store.create_function("CURRENT_DATABASE", 0, lambda: database)
+
+    def cursor(self):
+        return closing(_Cursor(self._script, self._store))
+
+    def close(self):
+        self._store.close()
+
+
+class _Cursor:
+    def __init__(self, script, store):
+        self._script, self._cursor = script, store.cursor()
+        self.close = self._cursor.close
+
+    def execute(self, statement, parameters):
+        self._script.statements.append(statement)
+        if self._script.denied and self._script.denied in statement:
+            raise ProgrammingError(2003, "Object does not exist or not authorized.")
+        sql = re.sub(rf'"{DATABASE}"\.INFORMATION_SCHEMA\.|SNOWFLAKE\.ACCOUNT_USAGE\.', "", statement)
+        if shown := _SHOW.fullmatch(sql):
+            sql, parameters = _show(shown[1], _parts(shown[2]))
+        elif called := _FUNCTION.fullmatch(sql):
+            sql, parameters = _tags(called[1], _parts(called[2].replace("''", "'").replace("\\\\", "\\")))
+        self._rows = self._cursor.execute(sql, parameters or ()).fetchall()
+        self.description = self._cursor.description
+        if "FROM COLUMNS" in sql and len(self._rows) > self._script.most_columns:
+            raise ProgrammingError(90030, "Information schema query returned too much data.")
+
+    def fetchall(self):
+        return self._rows
+
+
+def _parts(identifier):
+    return [part.replace('""', '"') for part in re.findall(r'"((?:[^"]|"")*)"', identifier)]
+
+
+def _show(kind, path):
+    prefix = "fk_" if kind == "IMPORTED" else ""
+    conditions = ["1", f"{prefix}schema_name = ?", f"{prefix}table_name = ?"][: len(path)]
+    return f"SELECT * FROM {kind}_keys WHERE {' AND '.join(conditions)} LIMIT {SHOW_LIMIT}", path[1:]
+
+
+def _tags(function, path):
+    """Every tag set on the object or above it, overridden or not."""
+    table = "object_database = :d AND object_schema = :s AND object_name = :t"
+    above = f"""domain = 'ACCOUNT' OR (domain = 'DATABASE' AND object_name = :d)
+        OR (domain = 'SCHEMA' AND object_database = :d AND object_name = :s) OR (domain = 'TABLE' AND {table})"""
+    facts = "tag_database, tag_schema, tag_name, tag_value, domain AS LEVEL"
+    if function == "TAG_REFERENCES":
+        sql = f"SELECT {facts} FROM tag_references WHERE object_deleted IS NULL AND ({above})"
+    else:
+        sql = f"""SELECT {facts}, c.column_name FROM tag_references r, columns c
+            WHERE c.table_schema = :s AND c.table_name = :t AND object_deleted IS NULL
+            AND ({above} OR ({table} AND r.column_name = c.column_name))"""
+    return sql, dict(zip("dst", [*path, None], strict=False))
