@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from os.path import normpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode
@@ -101,6 +102,14 @@ def take_password(text: str) -> tuple[str, str | None]:
     """The URL without its password, and the password. A URL that holds none stays as it was written."""
     url = parse_url(text)
     return (str(url), url.password) if url.password else (text.strip(), None)
+
+
+def anchored(text: str) -> str:
+    """With a SQLite file's path made absolute, so that a run in another folder cannot take another file for it."""
+    url = parse_url(text)
+    if url.dialect != "sqlite" or Path(url.database).is_absolute():
+        return text
+    return str(replace(url, database=normpath(Path(url.database).absolute())))
 
 
 def with_secret(url: DatabaseUrl, secret: str) -> DatabaseUrl:

@@ -1,9 +1,7 @@
-from pathlib import Path
-
 from msgspec.structs import replace
 
 from chalicelib.errors import Invalid
-from chalicelib.integrations.connections import parse_url, take_password
+from chalicelib.integrations.connections import anchored, parse_url, take_password
 from chalicelib.integrations.database import probes
 from chalicelib.integrations.database.rules import SchemaRules
 from chalicelib.integrations.database.settings import DatabaseSettings
@@ -13,17 +11,15 @@ from chalicelib.integrations.kind import Context, Kind
 
 def _check(context: Context[DatabaseSettings], _earlier: DatabaseSettings | None) -> None:
     url = parse_url(context.settings.url)
-    if url.dialect == "sqlite" and context.ports.on_aws and not Path(url.database).is_absolute():
-        raise Invalid("On AWS a SQLite file must be on a mounted file system. Give its absolute path.")
     if url.dialect == "snowflake" and (not url.host or not url.database or "/" in url.database):
         raise Invalid("Write a Snowflake URL as snowflake://user@account/DATABASE, and name schemas in `schemas`.")
     SchemaRules(context.settings.schemas)
 
 
 def _take_secrets(settings: DatabaseSettings, prefix: str) -> tuple[DatabaseSettings, dict[str, str]]:
-    url, password = take_password(settings.url)
+    url, password = take_password(anchored(settings.url))
     if password is None:
-        return settings, {}
+        return replace(settings, url=url), {}
     name = f"{prefix}password"
     if settings.secret not in (None, name):
         raise Invalid("The URL holds a password and `secret` names another. Leave one of them out.")

@@ -9,11 +9,12 @@ from chalicelib.integrations.connections import resolve
 from chalicelib.integrations.database.assets import DatabaseAssets
 from chalicelib.integrations.database.pages import SchemaPages
 from chalicelib.integrations.database.readers import reading
-from chalicelib.integrations.database.readers.reader import Reader, ReadFailed
+from chalicelib.integrations.database.readers.reader import Reader
 from chalicelib.integrations.database.recall import recall
 from chalicelib.integrations.database.rules import SchemaRules
 from chalicelib.integrations.database.settings import DatabaseSettings
 from chalicelib.integrations.kind import Context, Page, Scope, Scopes
+from chalicelib.integrations.scopes import EXCLUDED
 
 _PARENTS, _SCHEMAS, _OUTWARD_KEYS = range(3)
 
@@ -31,14 +32,11 @@ class DatabaseSource:
             synced = [name for name in listed if self._rules.of(name).rules]
             reaching_out = reader.with_outward_keys(synced)
             about = {"database": reader.database, "product": reader.product}
+        keys_of = {name: _unlike(listed, f"{name} (keys to other schemas)") for name in listed}
         found = [Scope(_unlike(listed, "(database)"), _PARENTS, about)]
         found += [Scope(name, _SCHEMAS) for name in synced]
-        found += [
-            Scope(_unlike(listed, f"{name} (keys to other schemas)"), _OUTWARD_KEYS, part_of=name)
-            for name in synced
-            if name in reaching_out
-        ]
-        reasons = dict.fromkeys(set(listed).difference(synced), "excluded by a rule")
+        found += [Scope(keys_of[name], _OUTWARD_KEYS, part_of=name) for name in synced if name in reaching_out]
+        reasons = {scope: EXCLUDED for name in set(listed) - set(synced) for scope in (name, keys_of[name])}
         return Scopes(found, reasons=reasons, warnings=self._rules.warnings(listed))
 
     def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
@@ -48,8 +46,6 @@ class DatabaseSource:
             return iter([Page(assets.parents(scope.detail["product"]))])
         name = scope.part_of or scope.name
         rules = self._rules.of(name)
-        if not rules.rules:
-            raise ReadFailed(f"The rules of schema {name!r} were removed during the run, so it was left as it was.")
         with open_reader(self._context) as reader:
             schema = reader.read(name)
             assets = DatabaseAssets(self._context.name, reader.database, settings.community, reader.has_tags)

@@ -1,0 +1,127 @@
+import sys
+
+import pytest
+
+from chalicelib.integrations.connections import parse_url
+from chalicelib.integrations.database.readers import reading
+from chalicelib.integrations.database.readers.snowflake import SHOW_LIMIT
+from tests.support.snowflake import ScriptedSnowflake
+
+URL = "snowflake://me:pw@acme.invalid/sales?warehouse=SMALL"
+ODD = "it's 100% \"odd\\"
+TAGGED = {"PUBLIC": [{"include": "PLAIN"}, {"sourceTags": True}]}
+
+
+@pytest.fixture
+def snowflake(monkeypatch):
+    script = ScriptedSnowflake()
+    monkeypatch.setitem(sys.modules, "snowflake.connector", script)
+    script.schema("PUBLIC", "Ours")
+    script.table("PUBLIC", "ORDERS", "ID", "mixed Case", key=["mixed Case", "ID"])
+    return script
+
+
+def read_public():
+    with reading(parse_url(URL), lambda *_: []) as reader:
+        return reader.read("PUBLIC").tables
+
+
+def source_tags(catalog):
+    return {name: tags for name in catalog.assets() if (tags := catalog.facts(name).get("Source Tags"))}
+
+
+def test_tables_views_and_keys_are_synced_as_spelt(catalog, snowflake):
+    snowflake.schema("STAGE")
+    snowflake.table("STAGE", "LINES", "A", "B")
+    snowflake.table("STAGE", "RECENT", "A", kind="MATERIALIZED VIEW")
+    snowflake.foreign_key("UP", ("STAGE", "LINES"), ("PUBLIC", "ORDERS"), {"B": "mixed Case", "A": "ID"})
+    snowflake.foreign_key("FAR", ("STAGE", "LINES"), ("PUBLIC", "ORDERS"), {"A": "ID"}, database="OTHER")
+
+    catalog.sync(URL)
+
+    assert catalog.assets()["STAGE>RECENT"]["name"] == "db>SALES>STAGE>RECENT"
+    assert catalog.assets()["STAGE>RECENT"]["type"]["name"] == "Database View"
+    assert catalog.facts("PUBLIC>ORDERS>ID(column)")["Technical Data Type"] == ["NUMBER(38,0)"]
+    assert catalog.facts("PUBLIC>ORDERS>mixed Case(column)") == {
+        "Technical Data Type": ["VARCHAR(80)"],
+        "Column Position": [2],
+        "Is Nullable": [True],
+        "Is Primary Key": [True],
+    }
+    definition = catalog.facts("STAGE>LINES>UP(foreign key)")["Foreign Key Definition"]
+    assert definition == ["(B, A) REFERENCES PUBLIC.ORDERS (mixed Case, ID)"]
+    assert len(catalog.links("STAGE>LINES>UP(foreign key)")) == 4
+    assert catalog.links("STAGE>LINES>FAR(foreign key)") == ["STAGE>LINES>A(column)"]
+    assert snowflake.logins[0].items() >= {"user": "me", "password": "pw", "warehouse": "SMALL"}.items()
+    assert not any("TAG_REFERENCES" in statement for statement in snowflake.statements)
+
+
+@pytest.mark.parametrize(("strategy", "queries"), [("perTable", 5), ("singleCall", 1)])
+def test_tags_are_inherited_from_the_account_down(catalog, snowflake, strategy, queries):
+    snowflake.table("PUBLIC", ODD, "A", kind="VIEW")
+    snowflake.table("PUBLIC", "PLAIN", "A")
+    snowflake.tag("cost_center", "hq")
+    snowflake.tag("tier", "gold", "SALES")
+    snowflake.tag("tier", "silver", "SALES", "PUBLIC")
+    snowflake.tag("cost_center", "sales", "SALES", "PUBLIC", "ORDERS")
+    snowflake.tag("PII", "", "SALES", "PUBLIC", "ORDERS", "ID")
+    snowflake.tag("tier", "bronze", "SALES", "PUBLIC", "ORDERS", "ID", defined_in="OTHER_TAGS")
+    snowflake.tag("cost_center", "odd", "SALES", "PUBLIC", ODD, "A")
+    snowflake.tag("dropped", "", "SALES", "PUBLIC", "ORDERS", deleted="2026-01-01")
+    snowflake.tag("elsewhere", "", "OTHER", "PUBLIC")
+
+    catalog.sync(URL, schemas=TAGGED, tagsStrategy=strategy)
+
+    assert source_tags(catalog) == {
+        "PUBLIC": ["cost_center=hq", "tier=silver"],
+        "PUBLIC>ORDERS": ["cost_center=sales", "tier=silver"],
+        "PUBLIC>ORDERS>ID(column)": ["PII", "cost_center=sales", "tier=bronze", "tier=silver"],
+        "PUBLIC>ORDERS>mixed Case(column)": ["cost_center=sales", "tier=silver"],
+        f"PUBLIC>{ODD}\\": ["cost_center=hq", "tier=silver"],
+        f"PUBLIC>{ODD}\\>A(column)": ["cost_center=odd", "tier=silver"],
+    }
+    assert sum("TAG_REFERENCES" in statement for statement in snowflake.statements) == queries
+
+
+def test_tags_are_cleared_by_a_rule_but_never_by_a_failed_read(catalog, snowflake):
+    snowflake.tag("PII", "")
+    catalog.sync(URL, schemas=TAGGED)
+    snowflake.denied = "TAG_REFERENCES_ALL_COLUMNS"
+
+    assert "not authorized" in catalog.run()["message"]
+    assert len(source_tags(catalog)) == 4
+
+    catalog.sync(URL)
+    assert source_tags(catalog) == {}
+
+
+def test_columns_are_read_in_parts_when_snowflake_refuses_so_many(snowflake):
+    for number in range(6):
+        snowflake.table("PUBLIC", f"T{number}", "A", "B")
+    snowflake.most_columns = 4
+
+    assert [len(table.columns) for table in read_public()] == [2] * 7
+
+
+def test_keys_are_read_table_by_table_when_show_is_cut_off(snowflake):
+    columns = [f"C{number}" for number in range(SHOW_LIMIT // 2)]
+    for name in ("A", "B"):
+        snowflake.table("PUBLIC", name, *columns, key=columns)
+
+    assert [table.primary_key for table in read_public()] == [["mixed Case", "ID"], columns, columns]
+
+
+def test_a_secret_may_be_a_private_key(catalog, snowflake):
+    pem = "-----BEGIN PRIVATE KEY-----\nQUJD\nREVG\n-----END PRIVATE KEY-----\n"
+    catalog.api.call("PUT", "/v1/secrets/key", body={"value": pem})
+
+    catalog.sync("snowflake://me@acme.invalid/SALES", secret="key")
+
+    assert snowflake.logins[0]["private_key"] == "QUJDREVG"
+    assert "password" not in snowflake.logins[0]
+
+
+def test_a_database_that_the_role_cannot_use_is_not_an_empty_one(catalog, snowflake):
+    catalog.register("snowflake://me@acme.invalid/SALEZ")
+
+    assert "no database 'SALEZ'" in catalog.run()["message"]
