@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from chalicelib.errors import Invalid
 from chalicelib.integrations.connections import anchored, parse_url, take_password
 from chalicelib.integrations.database import probes
-from chalicelib.integrations.database.rules import SchemaRules
+from chalicelib.integrations.database.rules import SchemaRules, without_schema
 from chalicelib.integrations.database.settings import DatabaseSettings
 from chalicelib.integrations.database.source import open_source
 from chalicelib.integrations.kind import Context, Kind
@@ -32,5 +32,6 @@ KIND = Kind(
     check=_check,
     take_secrets=_take_secrets,
     probes={"test": probes.try_connection, "schemas": probes.list_schemas, "preview": probes.preview},
+    without_schema=without_schema,
     daily_probes=("schemas",),
 )

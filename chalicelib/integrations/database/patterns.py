@@ -33,11 +33,19 @@ class PatternList:
         """Raises Invalid."""
         self.patterns = [_pattern(tokens) for tokens in _items(text)]
         # A list of thousands of plain names costs one look-up.
-        self.names = {pattern.pieces[0] for pattern in self.patterns if len(pattern.pieces) == 1}
+        self._names = {pattern.pieces[0] for pattern in self.patterns if len(pattern.pieces) == 1}
         self._wildcards = [pattern for pattern in self.patterns if len(pattern.pieces) > 1]
 
     def matches(self, name: str) -> bool:
-        return name in self.names or any(pattern.matches(name) for pattern in self._wildcards)
+        return name in self._names or any(pattern.matches(name) for pattern in self._wildcards)
+
+    def is_only(self, name: str) -> bool:
+        return [pattern.pieces for pattern in self.patterns] == [(name,)]
+
+    def closeness(self, name: str) -> tuple[bool, int, int]:
+        """For a name that matches: greater if it is spelt out, then if more of it is, then if the list is shorter."""
+        spelt = max(len("".join(pattern.pieces)) for pattern in self.patterns if pattern.matches(name))
+        return name in self._names, spelt, -len(self.patterns)
 
     def unmatched(self, names: set[str]) -> list[str]:
         """The patterns that match none of these, but for a lone star."""
@@ -47,6 +55,11 @@ class PatternList:
             if pattern.text != "*"
             and not (pattern.pieces[0] in names if len(pattern.pieces) == 1 else any(map(pattern.matches, names)))
         ]
+
+
+def literal(name: str) -> str:
+    """The pattern that matches only this name."""
+    return re.sub(r"[\\*,\s]", r"\\\g<0>", name)
 
 
 def _items(text: str) -> list[list[str]]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from chalicelib.errors import Invalid
 from chalicelib.integrations.database.facts import Table
-from chalicelib.integrations.database.patterns import PatternList
-from chalicelib.integrations.database.settings import Rule
+from chalicelib.integrations.database.patterns import PatternList, literal
+from chalicelib.integrations.database.settings import DatabaseSettings, Rule
 
+_EVERYTHING = {"*": [Rule()]}
 _CASE = "Names are case-sensitive, and * is the only wildcard."
 
 
@@ -47,21 +50,28 @@ class TableRules:
 class SchemaRules:
     def __init__(self, schemas: Mapping[str, Sequence[Rule]] | None) -> None:
         """Raises Invalid."""
-        given = {"*": [Rule()]} if schemas is None else schemas
-        self._entries = [(PatternList(key), TableRules(rules, key)) for key, rules in given.items()]
+        given = _EVERYTHING if schemas is None else schemas
+        self._entries = [(PatternList(key), TableRules(rules, key)) for key, rules in sorted(given.items())]
         if not all(names.patterns for names, _ in self._entries):
             raise Invalid("A schema's name is empty. Write * for every schema.")
 
     def of(self, schema: str) -> TableRules:
-        """An entry that names the schema comes before any pattern; otherwise the first that matches counts."""
-        named = (rules for names, rules in self._entries if schema in names.names)
-        matched = (rules for names, rules in self._entries if names.matches(schema))
-        return next(named, None) or next(matched, None) or TableRules((), schema)
+        """The entry that fits most closely. Order counts for nothing, since JSON and YAML tools do not keep it."""
+        matching = (entry for entry in self._entries if entry[0].matches(schema))
+        closest = max(matching, key=lambda entry: entry[0].closeness(schema), default=None)
+        return closest[1] if closest else TableRules((), schema)
 
     def warnings(self, schemas: Sequence[str]) -> list[str]:
         present = set(schemas)
         unmatched = [text for names, rules in self._entries if rules.rules for text in names.unmatched(present)]
         return [f"There are rules for {_listed(unmatched)}, which no schema matches. {_CASE}"] if unmatched else []
+
+
+def without_schema(settings: DatabaseSettings, schema: str) -> DatabaseSettings:
+    """The schema gets an entry with no rules, which also takes it out of any pattern."""
+    given = _EVERYTHING if settings.schemas is None else settings.schemas
+    others = {key: rules for key, rules in given.items() if not PatternList(key).is_only(schema)}
+    return replace(settings, schemas={**others, literal(schema): []})
 
 
 def _listed(texts: list[str]) -> str:

@@ -49,6 +49,10 @@ class Catalog:
     def domains(self):
         return {name: asset["domain"]["name"] for name, asset in self.assets().items()}
 
+    def communities(self):
+        used, domains = set(self.domains().values()), self.api.results("/rest/2.0/domains")
+        return {domain["name"]: domain["community"]["name"] for domain in domains if domain["name"] in used}
+
     def links(self, name):
         """What the asset's relations lead to."""
         return [short(target) for _, target in self.api.relations(sourceId=self.assets()[name]["id"])]

@@ -84,7 +84,11 @@ def test_the_password_is_stored_as_a_secret(catalog, shop):
 @pytest.mark.parametrize(
     ("change", "added", "missing"),
     [
-        ("ALTER TABLE orders ADD CONSTRAINT k FOREIGN KEY (id) REFERENCES customers", ["public>orders>k(foreign key)"], []),
+        (
+            "ALTER TABLE orders ADD CONSTRAINT k FOREIGN KEY (id) REFERENCES customers",
+            ["public>orders>k(foreign key)"],
+            [],
+        ),
         ("DROP TABLE orders", [], ORDERS),
         ("ALTER TABLE orders DROP CONSTRAINT placed_by", [], [KEY]),
         ("DROP TABLE orders, customers", [], CUSTOMERS + ORDERS),

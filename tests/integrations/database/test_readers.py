@@ -52,7 +52,9 @@ def test_postgresql_columns_and_keys(postgres):
     ]
     assert (tables["t"].primary_key, tables["t"].primary_key_name) == (["id"], "t_pkey")
     assert tables["t"].foreign_keys == [
-        ForeignKey("up", ["n", "id"], "other", "parent", ["y", "x"], "NO ACTION", "CASCADE", "INITIALLY DEFERRED", "Why")
+        ForeignKey(
+            "up", ["n", "id"], "other", "parent", ["y", "x"], "NO ACTION", "CASCADE", "INITIALLY DEFERRED", "Why"
+        )
     ]
 
 
@@ -91,7 +93,8 @@ def test_mariadb_columns_keys_and_partitions(mariadb):
     mariadb.execute("""
         CREATE TABLE parent (x int, y int, PRIMARY KEY (y, x)) COMMENT 'Above';
         CREATE TABLE t (
-          id int AUTO_INCREMENT PRIMARY KEY, n int DEFAULT NULL, word varchar(9) NOT NULL DEFAULT 'NULL' COMMENT 'Привет',
+          id int AUTO_INCREMENT PRIMARY KEY, n int DEFAULT NULL,
+          word varchar(9) NOT NULL DEFAULT 'NULL' COMMENT 'Привет',
           twice int AS (n * 2), CONSTRAINT up FOREIGN KEY (n, id) REFERENCES parent (y, x) ON DELETE CASCADE);
         CREATE TABLE T (other int); CREATE VIEW v AS SELECT id FROM t; CREATE SEQUENCE s;
         CREATE TABLE ev (id int, day date) PARTITION BY HASH (year(day)) PARTITIONS 3

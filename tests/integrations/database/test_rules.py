@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from chalicelib.errors import Invalid
 from chalicelib.integrations.database.facts import Table
 from chalicelib.integrations.database.patterns import PatternList
-from chalicelib.integrations.database.rules import SchemaRules, TableRules
-from chalicelib.integrations.database.settings import Rule
+from chalicelib.integrations.database.rules import SchemaRules, TableRules, without_schema
+from chalicelib.integrations.database.settings import DatabaseSettings, Rule
 from chalicelib.integrations.naming import child_name, own_name
 
 
@@ -66,12 +66,21 @@ def test_the_first_rule_that_selects_a_table_decides():
     assert [rules.selecting(table) for table in tables] == [0, 1, 1, None]
 
 
-def test_a_schema_takes_the_rules_under_its_name_or_else_the_first_pattern():
-    rules = SchemaRules({"s*": [Rule(domain="S")], "*s": [Rule(domain="Z")], "sales": [Rule(domain="A")], "stage": []})
+def test_a_schema_takes_the_rules_that_fit_it_most_closely():
+    rules = SchemaRules({"*s": [Rule(domain="Z")], "sh*": [Rule(domain="S")], "sales": [Rule(domain="A")], "stage": []})
 
     domains = {name: [rule.domain for rule in rules.of(name).rules] for name in ("sales", "shops", "ads", "stage", "x")}
 
     assert domains == {"sales": ["A"], "shops": ["S"], "ads": ["Z"], "stage": [], "x": []}
+
+
+@pytest.mark.parametrize(
+    "schemas", [None, {"a*": [Rule()]}, {r"a\,\ \*, ab": [Rule()]}, {r"a\, \*": [Rule()], "ab": [Rule()]}]
+)
+def test_a_removed_schema_has_no_rules_and_the_others_keep_theirs(schemas):
+    rules = SchemaRules(without_schema(DatabaseSettings(url="", schemas=schemas), "a, *").schemas)
+
+    assert [len(rules.of(name).rules) for name in ("a, *", "ab")] == [0, 1]
 
 
 def test_a_name_that_matches_nothing_is_pointed_out():

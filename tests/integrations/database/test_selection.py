@@ -31,8 +31,7 @@ def test_rules_choose_schemas_tables_and_domains(catalog, shop):
         "public>b>id(column)": "Second",
         "public>b>up(foreign key)": "First",
     }
-    domains = {domain["name"]: domain["community"]["name"] for domain in catalog.api.results("/rest/2.0/domains")}
-    assert domains == {"db": "Data", "First": "Data", "Second": "Sales"}
+    assert catalog.communities() == {"db": "Data", "First": "Data", "Second": "Sales"}
 
 
 def test_changing_a_rules_domain_moves_the_assets_with_their_curation(catalog, shop):
@@ -54,7 +53,7 @@ def test_changing_the_community_moves_domains_and_no_asset(catalog, shop):
 
     assert catalog.sync(shop.url, community="Sales") == {}
 
-    assert {domain["community"]["name"] for domain in catalog.api.results("/rest/2.0/domains")} == {"Sales"}
+    assert set(catalog.communities().values()) == {"Sales"}
 
 
 def test_the_report_tells_excluded_from_gone(catalog, shop):
@@ -83,7 +82,8 @@ def test_a_key_to_another_schema_is_linked_once_that_is_synced(catalog, shop):
 
 
 def test_schemas_that_reference_each_other_are_linked_in_one_run(catalog, shop):
-    shop.execute("ALTER TABLE other.c ADD UNIQUE (id); ALTER TABLE a ADD CONSTRAINT back FOREIGN KEY (id) REFERENCES other.c (id)")
+    shop.execute("ALTER TABLE other.c ADD UNIQUE (id)")
+    shop.execute("ALTER TABLE a ADD CONSTRAINT back FOREIGN KEY (id) REFERENCES other.c (id)")
 
     assert list(catalog.sync(shop.url)) == ["added"]
 

@@ -13,7 +13,9 @@ from chalicelib.integrations.database.readers.reader import Reader, no_such_sche
 # With no search path, types and defaults are spelt the same for every role. Printing a default waits for DDL's locks.
 _SETUP = """
 SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
-SET LOCAL search_path = pg_catalog; SET LOCAL lock_timeout = '20s'; SET LOCAL jit = off
+SET LOCAL search_path = pg_catalog;
+SET LOCAL jit = off;
+SELECT set_config('lock_timeout', '20s', true) WHERE current_setting('lock_timeout') = '0'
 """
 _SCHEMAS = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 1"
 _OUTWARD = """

@@ -57,7 +57,9 @@ class ReflectionReader(Reader):
         }
         tables = {name: Table(self._spelt(name), kind) for kind, names in kinds.items() for name in names}
         columns = inspector.get_multi_columns(handle, kind=ObjectKind.ANY)
-        comments: dict[Any, Any] = _if_supported(lambda: inspector.get_multi_table_comment(handle, kind=ObjectKind.ANY), {})
+        comments: dict[Any, Any] = _if_supported(
+            lambda: inspector.get_multi_table_comment(handle, kind=ObjectKind.ANY), {}
+        )
         primary_keys, foreign_keys = inspector.get_multi_pk_constraint(handle), inspector.get_multi_foreign_keys(handle)
         for name, table in tables.items():
             at = handle, name
