@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from tests.support.environment import isolate
 
@@ -9,7 +9,13 @@ pytest_plugins = ["tests.support.databases"]
 
 isolate(os.environ)
 settings.register_profile(
-    "quick", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    # Shrinking a state machine's failure takes minutes. SHRINK=1 asks for it.
+    phases=list(Phase) if os.environ.get("SHRINK") else [Phase.explicit, Phase.generate],
 )
 settings.load_profile("quick")
 

@@ -209,7 +209,7 @@ class Cycles(RuleBasedStateMachine):
 
         def essence(results):
             return [
-                (state, [(c["kind"], c["assetId"], c["name"], _bare(c["after"])) for c in changes])
+                (state, {c["assetId"]: (c["kind"], c["name"], _bare(c["after"])) for c in changes})
                 for state, changes in results
             ]
 

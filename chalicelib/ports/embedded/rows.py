@@ -153,19 +153,19 @@ def _lookup(database: sqlite3.Connection, keys: Collection[Key], columns: str) -
     query = f"SELECT pk, sk, {columns} FROM rows WHERE pk = ? AND sk = ?"
     if len(keys) < 8:
         return [found for key in keys for found in database.execute(query, key)]
-    # Many keys share a few places. One statement for each place spares a call into SQLite for each key.
-    by_place = defaultdict(list)
+    # Keys share a few places or a few partitions. One statement for each spares a call into SQLite for each key.
+    shared = int(len({key[1] for key in keys}) <= len({key[0] for key in keys}))
+    groups = defaultdict(list)
     found: list[Any] = []
-    for pk, sk in keys:
-        if "\0" in pk:  # SQLite's JSON reader cuts text there.
-            found += database.execute(query, (pk, sk))
+    for key in keys:
+        if "\0" in key[1 - shared]:  # SQLite's JSON reader cuts text there.
+            found += database.execute(query, key)
         else:
-            by_place[sk].append(pk)
-    for sk, partitions in by_place.items():
-        found += database.execute(
-            f"SELECT pk, sk, {columns} FROM json_each(?) CROSS JOIN rows ON pk = value AND sk = ?",
-            (msgspec.json.encode(partitions).decode(), sk),
-        )
+            groups[key[shared]].append(key[1 - shared])
+    join = "pk = value AND sk = ?" if shared else "pk = ? AND sk = value"
+    for common, others in groups.items():
+        values = (msgspec.json.encode(others).decode(), common)
+        found += database.execute(f"SELECT pk, sk, {columns} FROM json_each(?) CROSS JOIN rows ON {join}", values)
     return found
 
 
