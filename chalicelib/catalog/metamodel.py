@@ -20,7 +20,7 @@ T = TypeVar("T", bound=Type)
 MISSING_FROM_SOURCE = "00000000-0000-0000-0000-000000005066"
 _CANDIDATE = "00000000-0000-0000-0000-000000005008"
 _EPOCH = ("store", "epoch")
-_COLLECTIONS = {"Status": "statuses"}
+_MADE_UP = "5707c7a4-"
 
 
 class Metamodel:
@@ -32,24 +32,42 @@ class Metamodel:
         self.types = {entry.id: entry for entry in types}
         self.legs: dict[str, Leg] = {leg.id: leg for entry in self.all(ComplexRelationType) for leg in entry.legs}
         self._aliases = {alias: entry for entry in self.types.values() for alias in entry.aliases}
+        # Later ones win: a name means the first entry that has it now, or else the built-in one that had it.
+        claims = [*(entry for entry in built_in_types() if entry.id in self.types), *reversed(self.types.values())]
         self._names: dict[tuple[type, str], AnyType] = {
-            (type(entry), entry.name): entry for entry in self.types.values()
+            (type(entry), entry.name): self.types[entry.id] for entry in claims
         }
         self._public_ids: dict[tuple[type, str], AnyType] = {
-            (type(entry), entry.public_id): entry for entry in self.types.values() if entry.public_id
+            (type(entry), entry.public_id): self.types[entry.id] for entry in claims if entry.public_id
         }
         self._loose_names: dict[tuple[type, str], list[AnyType]] = {}
         for entry in self.types.values():
             self._loose_names.setdefault((type(entry), loosely(entry.name)), []).append(entry)
         self._lineages: dict[str, tuple[str, ...]] = {}
 
+    def with_types(self, entries: Iterable[AnyType]) -> "Metamodel":
+        """As it would be once these are stored."""
+        return Metamodel([*self.types.values(), *entries], self.versions, self.epoch)
+
+    def by_id(self, text: str) -> AnyType | None:
+        as_id = text.strip().lower()
+        return self.types.get(as_id) or self._aliases.get(as_id)
+
+    def stored_id(self, text: str) -> str:
+        """For a filter: an alias as the id that rows hold, and an unknown id as one that matches nothing."""
+        return entry.id if (entry := self.by_id(text)) else text
+
+    def shown_id(self, type_id: str) -> str:
+        """Where we made a built-in entry's id up, callers get back the one that they gave it."""
+        entry = self.types.get(type_id)
+        return entry.aliases[0] if entry and entry.aliases and type_id.startswith(_MADE_UP) else type_id
+
     def all(self, kind: type[T]) -> Iterator[T]:
         return (entry for entry in self.types.values() if isinstance(entry, kind))
 
     def find(self, kind: type[T], id_or_name: str) -> T | None:
         """By id, else by name. Letter case and stray spaces matter only where they tell two names apart."""
-        as_id = id_or_name.strip().lower()
-        entry = self.types.get(as_id) or self._aliases.get(as_id) or self._names.get((kind, id_or_name))
+        entry = self.by_id(id_or_name) or self._names.get((kind, id_or_name))
         if entry is None and id_or_name.startswith("PUBLIC_ID:"):
             entry = self._public_ids.get((kind, id_or_name.removeprefix("PUBLIC_ID:")))
         if entry is None and len(alike := self._loose_names.get((kind, loosely(id_or_name)), [])) == 1:
@@ -59,10 +77,9 @@ class Metamodel:
     def require(self, kind: type[T], id_or_name: str) -> T:
         entry = self.find(kind, id_or_name)
         if entry is None:
-            collection = _COLLECTIONS.get(kind.__name__, kind.__name__[0].lower() + kind.__name__[1:] + "s")
             raise Invalid(
-                f"There is no {noun(kind)} {id_or_name!r}. Check the spelling, or add it with "
-                f"POST /rest/2.0/{collection} or `stocktake metamodel import`."
+                f"There is no {noun(kind)} {id_or_name[:300]!r}. Check the spelling, or add it with "
+                f"POST /rest/2.0/{collection_of(kind)} or `stocktake metamodel import`."
             )
         return entry
 
@@ -107,6 +124,21 @@ def loosely(name: str) -> str:
 def noun(kind: type) -> str:
     """`AssetType` as people say it: asset type."""
     return "".join(f" {letter.lower()}" if letter.isupper() else letter for letter in kind.__name__).strip()
+
+
+def collection_of(kind: type) -> str:
+    """Its path in the Core API."""
+    name = kind.__name__
+    return name[0].lower() + name[1:] + ("es" if name.endswith("s") else "s")
+
+
+def is_built_in(entry: Type) -> bool:
+    return entry.id in _built_in_ids()
+
+
+@cache
+def _built_in_ids() -> frozenset[str]:
+    return frozenset(entry.id for entry in built_in_types())
 
 
 @cache

@@ -1,22 +1,25 @@
 """Reading the catalog for people and clients. Lists come from indexes, which on AWS may lag a moment."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from chalicelib.catalog import layout
-from chalicelib.catalog.ids import partition_of
+from chalicelib.catalog.ids import member_id, partition_of, partition_of_member
 from chalicelib.catalog.layout import CONTAINER, DISPLAY_NAME, EDGE, KIND, STATUS, TYPE, StoredRelation
 from chalicelib.catalog.metamodel import noun
-from chalicelib.catalog.relations import PLACE, RelationKey, keys_of
-from chalicelib.catalog.resources import Asset, Community, Domain, Stored
+from chalicelib.catalog.relations import PLACE, Relation, RelationKey, keys_of
+from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Governed, Mapped, Stored
+from chalicelib.catalog.resources import Mapping as ExternalMapping
 from chalicelib.errors import NotFound
 from chalicelib.ports import Ports
-from chalicelib.ports.paging import Sequenced, indexed, ranged, union
-from chalicelib.ports.rows import Row, Selection
+from chalicelib.ports.paging import Sequenced, indexed, listed, ranged, union
+from chalicelib.ports.rows import Row, Selection, get
 
 R = TypeVar("R", bound=Stored)
 MatchMode = Literal["START", "END", "ANYWHERE", "EXACT"]
+# The facets of a responsibility's pointer row.
+_HOLDER, _ROLE = 1, 2
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,28 @@ class Related:
     target: Asset
 
 
+@dataclass(frozen=True)
+class Responsibility:
+    resource: Governed
+    role: str
+    holder: str
+
+    @property
+    def id(self) -> str:
+        return member_id(self.resource.id, f"responsibility{self.role}{self.holder}")
+
+
 def get_resource(ports: Ports, kind: type[R], resource_id: str) -> R:
     resource = layout.read_resources(ports, [resource_id.lower()]).get(resource_id.lower())
     if not isinstance(resource, kind):
         raise NotFound(f"There is no {noun(kind)} with id {resource_id[:100]}.")
     return resource
+
+
+def holder_of(ports: Ports, member: str) -> Stored | None:
+    """The resource that an attribute or a responsibility with this id would belong to."""
+    row = get(ports.rows, (partition_of_member(member.lower()) or "-", layout.OWN))
+    return layout.resource_in(ports, row) if row else None
 
 
 def resources(ports: Ports, kind: type[R], selection: Selection) -> Sequenced[R]:
@@ -130,6 +150,43 @@ def find_communities(
     return _named(ports, Community, name, facets, descending)
 
 
+def find_complex_relations(ports: Ports, type_id: str = "") -> Sequenced[ComplexRelation]:
+    facets = {TYPE: [layout.inner_facet(type_id)]} if type_id else {KIND: ["complex relation"]}
+    return resources(ports, ComplexRelation, Selection(facets))
+
+
+def find_mappings(ports: Ports, system: str = "") -> Sequenced[tuple[Mapped, ExternalMapping]]:
+    def held(pointers: list[tuple[Row, Mapped]]) -> list[tuple[Mapped, ExternalMapping] | None]:
+        return [
+            next(
+                ((owner, m) for m in owner.mappings if row.key[1][1:].startswith(layout.mapping_order(m.system))), None
+            )
+            for row, owner in pointers
+        ]
+
+    selection = Selection({KIND: ["mapping"]}, layout.mapping_order(system) if system else "")
+    return pointed_at(ports, Mapped, selection).join(held)
+
+
+def responsibilities_of(resource: Governed) -> list[Responsibility]:
+    return [
+        Responsibility(resource, role, one) for role, holders in resource.responsibilities.items() for one in holders
+    ]
+
+
+def find_responsibilities(
+    ports: Ports, holders: Collection[str] = (), roles: Collection[str] = ()
+) -> Sequenced[Responsibility]:
+    def held(pointers: list[tuple[Row, Governed]]) -> list[Responsibility | None]:
+        return [
+            next((one for one in responsibilities_of(owner) if row.key[1][1:] == one.role + one.holder), None)
+            for row, owner in pointers
+        ]
+
+    facets = {facet: values for facet, values in ((_HOLDER, holders), (_ROLE, roles)) if values}
+    return pointed_at(ports, Governed, Selection(facets or {KIND: ["responsibility"]})).join(held)
+
+
 def with_subcommunities(ports: Ports, community: str) -> set[str]:
     found, level = {community}, {community}
     while level:
@@ -146,6 +203,31 @@ def relations_of(ports: Ports, resource_id: str, key: RelationKey | None = None)
     rows = ranged(ports.rows, partition_of(resource_id), key.prefix if key else PLACE)
     # A relation from an asset to itself has both its rows here.
     return (rows if key else rows.filter(_is_not_echo)).map(_relation)
+
+
+def relations_from(ports: Ports, ids: Collection[str]) -> dict[str, list[Relation]]:
+    """For each resource, the relations of which it is the source. Their targets may be gone."""
+    found: dict[str, dict[Relation, None]] = {resource_id: {} for resource_id in ids}
+    for row in ports.rows.ranges([(partition_of(resource_id), PLACE) for resource_id in ids]):
+        relation = _relation(row).relation
+        if relation.source in found:
+            found[relation.source][relation] = None
+    return {resource_id: sorted(relations) for resource_id, relations in found.items()}
+
+
+def get_relation(ports: Ports, relation_id: str) -> Related:
+    stored = ranged(ports.rows, partition_of_member(relation_id.lower()) or "-", PLACE).map(_relation)
+    for related in with_ends(ports, stored.filter(lambda held: held.relation.id == relation_id.lower())):
+        return related
+    raise NotFound(f"There is no relation with id {relation_id[:100]}.")
+
+
+def read_relations(ports: Ports, relations: Sequence[Relation]) -> list[Related]:
+    """Those that exist, in the order asked."""
+    keys = [layout.relation_keys(relation)[0] for relation in relations]
+    rows = ports.rows.get_many(set(keys))
+    stored = listed(enumerate(rows[key] for key in keys if key in rows), lambda entry: f"{entry[0]:09}")
+    return list(with_ends(ports, stored.map(lambda entry: _relation(entry[1]))))
 
 
 def relations_by_type(ports: Ports, types: Collection[str]) -> Sequenced[StoredRelation]:

@@ -1,15 +1,17 @@
 """Attribute values, read into the type that their attribute type declares."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from chalicelib.catalog.resources import AttributeKind, AttributeType, Value
 from chalicelib.errors import Invalid
 
 Scalar = str | bool | int | float
 
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 _LARGEST_INTEGER = 2**63 - 1
 # Smaller counts of milliseconds fall in 1970 to 1973. They are far likelier seconds, spreadsheet days or 20270104.
 _PLAUSIBLE_MILLIS = range(10**11, 253_402_300_800_000)
@@ -20,7 +22,9 @@ def typed_value(attribute_type: AttributeType, given: Scalar | Iterable[Scalar])
     try:
         if attribute_type.kind == "MULTI_VALUE_LIST":
             items = [given] if isinstance(given, Scalar) else given
-            return tuple(dict.fromkeys(_allowed(attribute_type, item) for item in items))
+            return tuple(
+                dict.fromkeys(_allowed(attribute_type, item) for cell in items for item in _parts(attribute_type, cell))
+            )
         if not isinstance(given, Scalar):
             raise ValueError
         value = read(attribute_type, given)
@@ -31,6 +35,15 @@ def typed_value(attribute_type: AttributeType, given: Scalar | Iterable[Scalar])
             expected = "one of " + ", ".join(attribute_type.allowed_values[:20])
         raise Invalid(f"Attribute {attribute_type.name!r} takes {expected}, not {str(given)[:80]!r}.") from None
     return value
+
+
+def as_given(attribute_type: AttributeType, value: Value) -> tuple[Scalar, ...]:
+    """What a command would give for a stored value."""
+    if isinstance(value, tuple):
+        return value
+    if attribute_type.kind == "DATE" and isinstance(value, int):
+        return ((_EPOCH + value * _MILLISECOND).isoformat().removesuffix("T00:00:00+00:00"),)
+    return (value,)
 
 
 def _text(_: AttributeType, given: Scalar) -> str:
@@ -58,16 +71,25 @@ def _date(_: AttributeType, given: Scalar) -> int:
     if text.lstrip("-").isdecimal() and len(text) != len("20270104"):
         if abs(int(text)) not in _PLAUSIBLE_MILLIS and int(text) % 86_400_000:
             raise ValueError
-        return int(text)
-    moment = datetime.fromisoformat(text)
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+        moment = _EPOCH + int(text) * _MILLISECOND
+    else:
+        moment = datetime.fromisoformat(text)
+    return (moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) - _EPOCH) // _MILLISECOND
 
 
 def _allowed(attribute_type: AttributeType, given: Scalar) -> str:
     text = _text(attribute_type, given)
-    if attribute_type.allowed_values and text not in attribute_type.allowed_values:
-        raise ValueError
-    return text
+    if not attribute_type.allowed_values or text in attribute_type.allowed_values:
+        return text
+    (alike,) = (value for value in attribute_type.allowed_values if value.casefold() == text.strip().casefold())
+    return alike
+
+
+def _parts(attribute_type: AttributeType, given: Scalar) -> Iterable[Scalar]:
+    """A table's cell may list several of the allowed values."""
+    if isinstance(given, str) and attribute_type.allowed_values and given not in attribute_type.allowed_values:
+        return re.split("[,;]", given)
+    return [given]
 
 
 _READERS: dict[AttributeKind, tuple[Callable[[AttributeType, Scalar], Value], str]] = {

@@ -1,4 +1,4 @@
-"""What a curator does to one asset, on a draft, under the rules that imports follow.
+"""What a curator does by hand, on a draft, under the rules that imports follow.
 
 Types and statuses are given by id or by name. Run these through `jobs.edits.edit`.
 """
@@ -9,11 +9,22 @@ from msgspec.structs import replace
 
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.relations import Relation, relation_key
-from chalicelib.catalog.resources import Asset, AssetType, Domain, RelationType, Status
-from chalicelib.catalog.values import Scalar
-from chalicelib.errors import Invalid
+from chalicelib.catalog.resources import (
+    Asset,
+    AssetType,
+    AttributeType,
+    Community,
+    Domain,
+    Governed,
+    RelationType,
+    Status,
+    UserGroup,
+    Value,
+)
+from chalicelib.catalog.values import Scalar, as_given
+from chalicelib.errors import Invalid, NotFound
 from chalicelib.imports.characteristics import Characteristics, check_ends
-from chalicelib.imports.commands import AttributeValue, Options
+from chalicelib.imports.commands import AssetRef, AttributeValue, Holder, Options, TypeRef
 from chalicelib.imports.references import References
 
 
@@ -44,10 +55,35 @@ def change_asset(
 def set_attribute(draft: Draft, asset_id: str, attribute_type: str, values: Sequence[Scalar]) -> Asset:
     """Replaces the values of one type. No values, or only empty ones, clear it."""
     held = draft.require(Asset, asset_id)
-    characteristics = Characteristics(References(draft, 0), Options())
     given = {attribute_type: [AttributeValue(values=list(values))]}
-    draft.put(asset := replace(held, attributes=characteristics.attributes(held.attributes, given)))
+    draft.put(asset := replace(held, attributes=_characteristics(draft).attributes(held.attributes, given)))
     return asset
+
+
+def store_values(draft: Draft, asset_id: str, entry: AttributeType, values: Sequence[Value]) -> Asset:
+    """As `set_attribute`, for values that already have their type."""
+    given = [item for value in values for item in as_given(entry, value)]
+    return set_attribute(draft, asset_id, entry.id, given)
+
+
+def set_relations(draft: Draft, asset_id: str, key: str, others: Iterable[str]) -> None:
+    """Makes these the assets listed under a relation key, spelt as in an import."""
+    refs = [AssetRef(id=draft.require(Asset, other).id) for other in others]
+    _characteristics(draft).relate(draft.require(Asset, asset_id), {key: refs}, optional=False)
+
+
+def set_responsibility(draft: Draft, resource_id: str, role: str, holders: Iterable[str]) -> Governed:
+    """Makes these users and groups the holders of the role on an asset, a domain or a community."""
+    held = draft.get(resource_id)
+    if not isinstance(held, Asset | Domain | Community):
+        raise NotFound(f"There is no asset, domain or community with id {resource_id[:100]}.")
+    given = [
+        Holder(user_group=TypeRef(id=one)) if draft.metamodel.find(UserGroup, one) else Holder(user=TypeRef(id=one))
+        for one in holders
+    ]
+    responsibilities = _characteristics(draft).responsibilities(held.responsibilities, {role: given})
+    draft.put(changed := replace(held, responsibilities=responsibilities))
+    return changed
 
 
 def set_tags(draft: Draft, asset_id: str, tags: Iterable[str]) -> Asset:
@@ -75,3 +111,7 @@ def remove_relation(draft: Draft, relation: Relation) -> None:
 def remove_asset(draft: Draft, asset_id: str) -> None:
     """With its attributes, relations and mappings. What it contains stays."""
     draft.remove(draft.require(Asset, asset_id).id)
+
+
+def _characteristics(draft: Draft) -> Characteristics:
+    return Characteristics(References(draft, draft.snapshot.ports.millis()), Options())

@@ -2,13 +2,8 @@
 
 from msgspec.structs import replace
 
-from chalicelib.catalog.resources import (
-    Asset,
-    Community,
-    ComplexRelation,
-    Domain,
-    Mapping,
-)
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Mapping, Name
 from chalicelib.errors import Invalid
 from chalicelib.imports.commands import MappingCommand, MappingRef
 from chalicelib.imports.complex_relations import find_complex_relation
@@ -38,6 +33,15 @@ def apply_mapping(command: MappingCommand, references: References) -> None:
     draft.put(replace(target, mappings=tuple((mappings | {system: mapping}).values())))
 
 
+def find_mapping(draft: Draft, key: Name | str) -> tuple[Target, Mapping] | None:
+    """By external pair or by id."""
+    holder_id = draft.snapshot.alias_target(key) if isinstance(key, str) else draft.holder(key)
+    resource = draft.get(holder_id) if holder_id else None
+    if not isinstance(resource, Target):
+        return None
+    return next(((resource, mapping) for mapping in resource.mappings if key in (mapping.id, mapping.name)), None)
+
+
 def _with_details(mapping: Mapping, command: MappingCommand) -> Mapping:
     synced = command.last_sync_date
     if synced is not None and not (str(synced).isdecimal() and len(str(synced)) <= _MILLIS_DIGITS):
@@ -53,19 +57,14 @@ def _with_details(mapping: Mapping, command: MappingCommand) -> Mapping:
 def _identified(
     references: References, identifier: MappingRef, system: str | None
 ) -> tuple[Target | None, Mapping | None]:
-    draft = references.draft
     if holder := _target(references, identifier):
         candidates = [mapping for mapping in holder.mappings if system in (None, mapping.system)]
         if len(candidates) > 1:
             raise Invalid("The resource has several mappings. Say which with externalSystemId.")
         return holder, next(iter(candidates), None)
     key = references.key(identifier)
-    holder_id = draft.snapshot.alias_target(key) if isinstance(key, str) else draft.holder(key)
-    resource = draft.get(holder_id) if holder_id else None
-    if isinstance(resource, Target):
-        for mapping in resource.mappings:
-            if key in (mapping.id, mapping.name):
-                return resource, mapping
+    if found := find_mapping(references.draft, key):
+        return found
     if isinstance(key, str):
         raise Invalid(f"There is no mapping with id {key}. Identify a new one by its external pair.")
     return None, None

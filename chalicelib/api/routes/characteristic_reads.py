@@ -1,19 +1,18 @@
 """Reading attributes and relations, as Collibra's Core API does."""
 
+from functools import partial
 from typing import Literal
 
 from chalicelib.api import views
 from chalicelib.api.lists import OffsetPage, OffsetQuery, each, offset_page
 from chalicelib.api.routing import Call, route
 from chalicelib.catalog import layout, queries
-from chalicelib.catalog.ids import partition_of_member
+from chalicelib.catalog.attributes import find_attribute
 from chalicelib.catalog.metamodel import load_metamodel
-from chalicelib.catalog.queries import AssetFilter, Related
-from chalicelib.catalog.relations import PLACE, relation_key
+from chalicelib.catalog.queries import AssetFilter
+from chalicelib.catalog.relations import relation_key
 from chalicelib.catalog.resources import Asset, ComplexRelation, Direction, RelationType
-from chalicelib.errors import NotFound
-from chalicelib.ports.paging import Ordered, Sequenced, listed, ranged, scanned, union
-from chalicelib.ports.rows import get
+from chalicelib.ports.paging import Ordered, Sequenced, listed, scanned, union
 
 
 class AttributeQuery(OffsetQuery, kw_only=True):
@@ -30,9 +29,11 @@ class RelationQuery(OffsetQuery, kw_only=True):
 
 @route("GET", "/rest/2.0/attributes", "reader")
 def list_attributes(call: Call, query: AttributeQuery) -> OffsetPage:
+    """The attributes of one asset, or of all."""
     metamodel = load_metamodel(call.ports)
+    types = {metamodel.shown_id(metamodel.stored_id(text)) for text in query.type_ids}
     if query.asset_id:
-        found = layout.read_resources(call.ports, [query.asset_id]).values()
+        found = layout.read_resources(call.ports, [query.asset_id.lower()]).values()
         holders = listed((held for held in found if isinstance(held, Asset | ComplexRelation)), lambda held: held.id)
     else:
         holders = queries.find_assets(call.ports, AssetFilter()).map(lambda asset: asset)
@@ -41,7 +42,7 @@ def list_attributes(call: Call, query: AttributeQuery) -> OffsetPage:
         # An order is the asset's followed by a place, so resuming starts just before that asset.
         for order, holder in holders.scan(after[:-7], 0, size):
             for place, view in enumerate(views.attribute_views(metamodel, holder)):
-                if f"{order}{place:06}" > after and (not query.type_ids or view["type"]["id"] in query.type_ids):
+                if f"{order}{place:06}" > after and (not types or view["type"]["id"] in types):
                     yield f"{order}{place:06}", view
 
     return offset_page(scanned(read), query, list)
@@ -49,35 +50,27 @@ def list_attributes(call: Call, query: AttributeQuery) -> OffsetPage:
 
 @route("GET", "/rest/2.0/attributes/{attribute_id}", "reader")
 def get_attribute(call: Call, attribute_id: str) -> views.View:
-    row = get(call.ports.rows, (partition_of_member(attribute_id) or "-", layout.OWN))
-    holder = layout.resource_in(call.ports, row) if row else None
-    if isinstance(holder, Asset | ComplexRelation):
-        for view in views.attribute_views(load_metamodel(call.ports), holder):
-            if view["id"] == attribute_id:
-                return view
-    raise NotFound(f"There is no attribute with id {attribute_id[:100]}.")
+    """One attribute."""
+    metamodel, holder = load_metamodel(call.ports), queries.holder_of(call.ports, attribute_id)
+    found = find_attribute(metamodel, holder, attribute_id, or_successor=True)
+    return views.attribute_view(metamodel, found.holder, found.type, found.value)
 
 
 @route("GET", "/rest/2.0/relations", "reader")
 def list_relations(call: Call, query: RelationQuery) -> OffsetPage:
-    return offset_page(queries.with_ends(call.ports, _relations(call, query)), query, each(views.relation_view))
+    """Relations, by type and by either end."""
+    show = partial(views.relation_view, load_metamodel(call.ports))
+    return offset_page(queries.with_ends(call.ports, _relations(call, query)), query, each(show))
 
 
 @route("GET", "/rest/2.0/relations/{relation_id}", "reader")
 def get_relation(call: Call, relation_id: str) -> views.View:
-    return views.relation_view(find_relation(call, relation_id))
-
-
-def find_relation(call: Call, relation_id: str) -> Related:
-    rows = ranged(call.ports.rows, partition_of_member(relation_id) or "-", PLACE)
-    stored = rows.map(lambda row: layout.decode_relation(row.body)).filter(lambda s: s.relation.id == relation_id)
-    for related in queries.with_ends(call.ports, stored):
-        return related
-    raise NotFound(f"There is no relation with id {relation_id[:100]}.")
+    """One relation."""
+    return views.relation_view(load_metamodel(call.ports), queries.get_relation(call.ports, relation_id))
 
 
 def _relations(call: Call, query: RelationQuery) -> Sequenced[layout.StoredRelation]:
-    metamodel, source, target = load_metamodel(call.ports), query.source_id, query.target_id
+    metamodel, source, target = load_metamodel(call.ports), query.source_id.lower(), query.target_id.lower()
     types = {entry.id for entry in metamodel.all(RelationType)}
     if query.relation_type_id:
         types = {entry.id} if (entry := metamodel.find(RelationType, query.relation_type_id)) else set()

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -5,9 +7,11 @@ from typing import Annotated
 import typer
 
 from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
+from chalicelib.cli.diff import print_changes
 from chalicelib.cli.output import report, wait_for
 from chalicelib.cli.service import Fields, Service, connect, segment
-from chalicelib.cli.uploading import file_fields
+from chalicelib.cli.uploading import file_fields, file_pieces
+from chalicelib.errors import Invalid, StocktakeError
 
 
 class Missing(StrEnum):
@@ -16,18 +20,41 @@ class Missing(StrEnum):
     ignore = "ignore"
 
 
+class Format(StrEnum):
+    json = "json"
+    csv = "csv"
+    excel = "excel"
+
+
 _STRATEGIES = {Missing.remove: "REMOVE_RESOURCES", Missing.mark: "CHANGE_STATUS", Missing.ignore: "IGNORE"}
+_FORMATS = dict.fromkeys((".csv", ".tsv", ".txt"), Format.csv) | dict.fromkeys(
+    (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Format.excel
+)
 
 
 @app.command("import")
 def import_files(
-    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="JSON commands, gzipped or not.")],
+    files: Annotated[
+        list[Path], typer.Argument(exists=True, dir_okay=False, help="JSON, CSV or Excel; may be gzipped.")
+    ],
     sync: Annotated[str | None, typer.Option(help="Make the files one whole cycle of this synchronization id.")] = None,
     missing: Annotated[
         Missing, typer.Option(help="With --sync: what becomes of assets no longer there.")
     ] = Missing.remove,
     force: Annotated[bool, typer.Option("--force", help="With --sync: finalize even if the guard would hold.")] = False,
     continue_on_error: Annotated[bool, typer.Option("--continue-on-error", help="Store the valid commands.")] = False,
+    add_only: Annotated[
+        bool, typer.Option("--add-only", help="Add attribute values and relations; replace none.")
+    ] = False,
+    file_format: Annotated[Format | None, typer.Option("--format", help="Default: by each file's ending.")] = None,
+    template: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="For tables. Without one, the header names the fields."),
+    ] = None,
+    header: Annotated[bool, typer.Option(help="With --template: whether the table has a header.")] = True,
+    separator: Annotated[str | None, typer.Option(help="For CSV. Default: the one that the file uses.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="For CSV that is not Unicode or Windows-1252.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="For Excel. Default: the first visible one.")] = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     data: Data = None,
@@ -36,24 +63,67 @@ def import_files(
 ) -> None:
     """Import files into the catalog.
 
-    Example: stocktake import tables.json columns.json --sync warehouse --missing mark
+    Example: stocktake import tables.xlsx columns.csv --sync warehouse --missing mark
     """
-    base = "/rest/2.0/import" + (f"/synchronize/{segment(sync)}" if sync else "")
-    form = {"continueOnError": continue_on_error, "simulation": dry_run}
+    action = "ADD_OR_IGNORE" if add_only else None
+    form = {"continueOnError": continue_on_error, "relationsAction": action, "attributesAction": action}
+    table = {"headerRow": header, "separator": separator, "encoding": encoding, "sheetName": sheet}
+    table["template"] = _template_text(template) if template else None
     with connect(data, url, key) as service:
-        jobs = []
-        for file in files:
-            jobs.append(_send(service, f"{base}/batch" if sync else base, file, form))
-            if jobs[-1]["state"] != "COMPLETED":
-                break
-        if sync:
-            # After a failure the cycle is closed all the same, or what it saw would count in the next one.
-            strategy = _STRATEGIES[missing] if jobs[-1]["state"] == "COMPLETED" else "IGNORE"
-            closing = {"finalizationStrategy": strategy, "force": force, "simulation": dry_run}
-            jobs.append(wait_for(service, service.call("POST", f"{base}/finalize/job", form=closing)))
-        report(jobs, as_json)
+        run = _Import(service, sync, dry_run)
+        try:
+            is_whole = all(
+                job["state"] == "COMPLETED" for file in files for job in run.send(file, file_format, form | table)
+            )
+        except (StocktakeError, OSError):
+            # The cycle is closed all the same, or what it saw would count in the next one.
+            with suppress(StocktakeError):
+                run.finalize("IGNORE", force=False)
+            raise
+        run.finalize(_STRATEGIES[missing] if is_whole else "IGNORE", force)
+        run.report(as_json)
 
 
-def _send(service: Service, base: str, file: Path, form: Fields) -> Fields:
-    fields = {**form, "fileName": file.name, **file_fields(service, file.read_bytes())}
-    return wait_for(service, service.call("POST", f"{base}/json-job", form=fields))
+class _Import:
+    def __init__(self, service: Service, sync: str | None, dry_run: bool) -> None:
+        self._service = service
+        self._base = "/rest/2.0/import" + (f"/synchronize/{segment(sync)}" if sync is not None else "")
+        self._is_sync = sync is not None
+        self._dry_run = dry_run
+        self._jobs: list[Fields] = []
+
+    def send(self, file: Path, file_format: Format | None, form: Fields) -> Iterator[Fields]:
+        ending = Path(file.name.lower().removesuffix(".gz")).suffix
+        path = f"{'/batch' * self._is_sync}/{file_format or _FORMATS.get(ending, Format.json)}-job"
+        for piece in file_pieces(file):
+            yield self._run(path, {**form, "fileName": file.name, **file_fields(self._service, piece)})
+
+    def finalize(self, strategy: str, force: bool) -> None:
+        if self._is_sync:
+            self._run("/finalize/job", {"finalizationStrategy": strategy, "force": force})
+
+    def report(self, as_json: bool) -> None:
+        if self._dry_run and as_json:
+            self._jobs = [{**job, "changes": list(self._changes(job))} for job in self._jobs]
+        elif self._dry_run:
+            print_changes(change for job in self._jobs for change in self._changes(job))
+        report(self._jobs, as_json)
+
+    def _run(self, path: str, form: Fields) -> Fields:
+        if self._dry_run:
+            form = {**form, "simulation": True, "restsOn": ",".join(job["id"] for job in self._jobs) or None}
+        self._jobs.append(wait_for(self._service, self._service.call("POST", self._base + path, form=form)))
+        return self._jobs[-1]
+
+    def _changes(self, job: Fields) -> Iterator[Fields]:
+        return self._service.results(f"/v1/jobs/{job['id']}/changes")
+
+
+def _template_text(template: Path) -> str:
+    import json
+
+    data = template.read_bytes()
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise Invalid(f"{template} is not Unicode text. Save it as UTF-8.") from None

@@ -34,6 +34,10 @@ def fields_named(cells: Cells) -> set[str]:
     return {field for field in map(_field, cells) if field}
 
 
+def is_attribute_heading(heading: str) -> bool:
+    return not (_field(heading) or _RELATION.fullmatch(heading))
+
+
 def template_from_header(table: Table) -> Template:
     """Takes the header out of the table."""
     _take_header(table)

@@ -4,7 +4,6 @@ An empty cell supplies nothing: the value, the list item or the reference that r
 clears what is stored. Each piece is compiled once, into a function that gives None for "left out".
 """
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Set
 from operator import itemgetter
@@ -51,7 +50,9 @@ class Compiler:
         """The `whole` columns name a row's own resources, so a separator in one of them is part of the name."""
         self._table = table
         self._whole = whole
-        self._is_plain = re.compile(f"[^{re.escape(table.inner_separators + table.inner_quote)}]*").fullmatch
+        ends, quote = re.escape(table.inner_separators + "\n"), re.escape(table.inner_quote)
+        self._is_plain = re.compile(f"[^{ends}{quote}]*").fullmatch
+        self._value = re.compile(f"(?: *+{quote}((?:[^{quote}]|{quote * 2})*+){quote} *|([^{ends}]*))[{ends}]")
 
     def fields(self, piece: dict[str, Any]) -> Fill:
         if columns_in(list(piece)):
@@ -129,14 +130,13 @@ class Compiler:
             yield spread
 
     def _values(self, cell: str) -> list[str]:
-        separators, quote = self._table.inner_separators, self._table.inner_quote
-        separator = max(separators, key=cell.count)
-        lines = [cell.rstrip(separator).replace("\n", separator)]
-        try:
-            values = next(csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True))
-        except csv.Error:
-            raise Invalid(f"{cell[:80]!r} opens a value with {quote} and does not end it with one.") from None
-        return [value.strip() for value in values] or [""]
+        quote, values, rest = self._table.inner_quote, [], cell.rstrip(self._table.inner_separators + " ")
+        for found in self._value.finditer(rest + "\n"):
+            quoted, plain = found.groups()
+            if quoted is None and plain.lstrip().startswith(quote):
+                raise Invalid(f"{cell[:80]!r} opens a value with {quote} and does not end it with one.")
+            values.append(plain.strip() if quoted is None else quoted.replace(quote * 2, quote))
+        return values
 
 
 def _text(piece: str) -> Fill:
