@@ -46,6 +46,8 @@ class Route:
     status: int
     # The handler decides what a key that is limited to a prefix may do. Otherwise such a key may only read.
     checks_prefix: bool
+    # For a handler that takes a file and reads the form itself: the shapes of the other fields.
+    file_forms: tuple[type, ...]
 
     def authorize(self, key: Key) -> None:
         if self.role:
@@ -74,10 +76,16 @@ ROUTES: list[Route] = []
 
 
 def route(
-    method: str, path: str, role: Role | None, *, status: int = 200, checks_prefix: bool = False
+    method: str,
+    path: str,
+    role: Role | None,
+    *,
+    status: int = 200,
+    checks_prefix: bool = False,
+    file_forms: tuple[type, ...] = (),
 ) -> Callable[[Handler], Handler]:
     def declare(handler: Handler) -> Handler:
-        ROUTES.append(Route(method, path, role, handler, status, checks_prefix))
+        ROUTES.append(Route(method, path, role, handler, status, checks_prefix, file_forms))
         return handler
 
     return declare

@@ -70,7 +70,7 @@ def asset_history(ports: Ports, asset_id: str) -> Sequenced[Revision]:
 def synced_attributes(parts: PartReader, asset: Asset, version: str) -> set[str]:
     """The attribute types whose present values a synchronization wrote. The others are people's work."""
     synced: set[str] = set()
-    for revision in revisions(parts, asset.id, version):
+    for revision in revisions(parts, asset.id, version) if asset.attributes else ():
         old, new = (getattr(state, "attributes", {}) for state in (revision.change.before, revision.change.after))
         if revision.stamp.synced:
             synced |= {key for key, values in asset.attributes.items() if new.get(key) == values != old.get(key)}

@@ -8,7 +8,7 @@ from chalicelib.catalog.resources import Asset
 from chalicelib.catalog.tally import kinds_in
 from chalicelib.errors import Invalid, NotFound, TooLarge
 from chalicelib.jobs.job import Job
-from chalicelib.jobs.listing import find_jobs
+from chalicelib.jobs.listing import children_of, find_jobs
 from chalicelib.jobs.syncs import queue_of, require_marker
 from chalicelib.ports import Ports
 from chalicelib.ports.paging import Sequenced, listed
@@ -21,6 +21,14 @@ def jobs_of_cycles(ports: Ports, sync_id: str, owner: str | None, first: int, la
     jobs = (job for job in find_jobs(ports, queue=queue_of(sync_id)) if job.owner == owner and job.cycle)
     recent = takewhile(lambda job: (job.cycle or 0) >= first - 1, jobs)
     return sorted((job for job in recent if first <= (job.cycle or 0) <= last), key=lambda job: job.ticket)
+
+
+def whole_of(ports: Ports, job: Job) -> list[Job]:
+    """The jobs of the cycle that a job belongs to, or a run with its scopes, in the order in which they ran."""
+    if job.sync_id and job.cycle:
+        members = {member.id: member for member in jobs_of_cycles(ports, job.sync_id, job.owner, job.cycle, job.cycle)}
+        return sorted((members | {job.id: job}).values(), key=lambda member: member.ticket)
+    return [job, *children_of(ports, job)]
 
 
 def cycle_difference(ports: Ports, sync_id: str, start: int, end: int) -> Sequenced[Change]:

@@ -46,9 +46,8 @@ class Job(Document, kw_only=True):
     ticket: int = 0
     # The name of the integration that it works for.
     integration: str | None = None
-    # The job that started this one, and those that this one started.
+    # The job that started this one.
     parent: str | None = None
-    children: list[str] = []
     # Left out of the list of jobs: edits, and the parts of a run.
     minor: bool = False
 

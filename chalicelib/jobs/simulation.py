@@ -57,6 +57,7 @@ def simulate(work: Work, first_step: str, workflow: str = "sync") -> Next | Done
     if not copy.is_finished:
         return Next(job.step, timedelta(seconds=turn.wait_seconds))
     job.changeset, job.errors, job.notes["errors"] = copy.changeset, copy.errors, copy.notes.get("errors", {})
+    job.notes["held"] = "held" in copy.notes
     _update_scratch_cycle(work, [*earlier, *_writes_of(job)], rows)
     return Done(f"Dry run. {copy.message.replace('stocktake approve', 'stocktake holds')}", copy.state, copy.result)
 

@@ -1,6 +1,7 @@
 """What callers can ask of imports and synchronization ids."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from chalicelib.catalog.resources import Asset
@@ -32,26 +33,26 @@ def sync_job(ports: Ports, workflow: str, step: str, sync_id: str | None, reques
     return new_job(ports, workflow, step, request, sync_id=sync_id, queue=sync_id and queue_of(sync_id), **fields)
 
 
-def enqueue(ports: Ports, job: Job, batches: int | None = None) -> Job:
-    """`batches` is what the job adds to its cycle; by default, its files."""
+def enqueue(ports: Ports, job: Job) -> Job:
     request = job.asked(SyncRequest)
     if request.simulation:
         return accept(ports, job)
-    added = len(request.files) if batches is None else batches
+    joining = partial(join_cycle, ports, job, len(request.files))
+    return accept(ports, job, joining, closes_queue=request.finalization is not None)
 
-    def join_cycle() -> Sequence[Document]:
-        marker = load_marker(ports.rows, job.sync_id) if job.sync_id else None
-        ownership: list[Ownership] = []
-        if marker is None and job.sync_id and added:
-            marker, *ownership = new_marker(job.sync_id, job.created_on)
-        if marker is None:
-            return []
-        marker.batches += added
-        marker.tickets += 1
-        job.cycle, job.owner, job.ticket = marker.cycle, marker.owner, marker.tickets
-        return [marker, *ownership]
 
-    return accept(ports, job, join_cycle, closes_queue=request.finalization is not None)
+def join_cycle(ports: Ports, job: Job, batches: int) -> Sequence[Document]:
+    """What must be committed with the job to make it, and its batches, part of the open cycle."""
+    marker = load_marker(ports.rows, job.sync_id) if job.sync_id else None
+    ownership: list[Ownership] = []
+    if marker is None and job.sync_id and batches:
+        marker, *ownership = new_marker(job.sync_id, job.created_on)
+    if marker is None:
+        return []
+    marker.batches += batches
+    marker.tickets += 1
+    job.cycle, job.owner, job.ticket = marker.cycle, marker.owner, marker.tickets
+    return [marker, *ownership]
 
 
 def note_refused_batch(ports: Ports, sync_id: str, reason: str) -> None:

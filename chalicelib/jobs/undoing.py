@@ -3,7 +3,9 @@
 import msgspec
 
 from chalicelib.errors import Busy, Invalid
-from chalicelib.jobs.cycle_jobs import jobs_of_cycles
+from chalicelib.integrations.stored import find_integration
+from chalicelib.jobs.cycle_jobs import whole_of
+from chalicelib.jobs.integrations import pause
 from chalicelib.jobs.job import Job, new_job
 from chalicelib.jobs.listing import children_of
 from chalicelib.jobs.queue import accept
@@ -18,14 +20,17 @@ class UndoRequest(msgspec.Struct, omit_defaults=True):
 
 
 def start_undo(ports: Ports, by: str, job: Job, *, whole_cycle: bool = False, dry_run: bool = False) -> Job:
-    members = _members(ports, job, whole_cycle)
+    members = whole_of(ports, job) if whole_cycle else [job, *children_of(ports, job)]
     if job.is_simulation:
         raise Invalid(f"Job {job.id} was a dry run, so there is nothing to undo.")
     if unfinished := next((member for member in members if not member.is_finished), None):
         raise Busy(f"Job {unfinished.id} has not ended. Wait for it, or cancel it, and undo then.")
     name = f"Undo cycle {job.cycle} of {job.sync_id}" if whole_cycle and job.cycle else f"Undo: {job.name}"
+    remark = "" if dry_run else _pause_schedule(ports, job)
     # In the same queue, so that it does not run in the middle of a later job of the same id.
-    undo = new_job(ports, "undo", "Undo", UndoRequest(job.id, dry_run), type="UNDO", name=name[:300], created_by=by)
+    undo = new_job(
+        ports, "undo", "Undo", UndoRequest(job.id, dry_run, remark), type="UNDO", name=name[:300], created_by=by
+    )
     undo.queue = job.queue
     ports.blobs.put(sources_blob(undo.id), msgspec.json.encode([member.changeset for member in members]))
     return accept(ports, undo)
@@ -35,9 +40,10 @@ def sources_blob(job_id: str) -> str:
     return f"jobs/{job_id}/sources"
 
 
-def _members(ports: Ports, job: Job, whole_cycle: bool) -> list[Job]:
-    """In the order in which they ran."""
-    if whole_cycle and job.sync_id and job.cycle:
-        members = {member.id: member for member in jobs_of_cycles(ports, job.sync_id, job.owner, job.cycle, job.cycle)}
-        return sorted((members | {job.id: job}).values(), key=lambda member: member.ticket)
-    return [job, *children_of(ports, job)]
+def _pause_schedule(ports: Ports, job: Job) -> str:
+    """Or its next run would do it all again."""
+    integration = find_integration(ports, job.integration) if job.integration else None
+    if integration is None or not integration.entry.get("schedule"):
+        return ""
+    pause(ports, integration.name, f"Job {job.id} was undone.")
+    return f" The schedule of {integration.name} is paused. To start it again: stocktake resume {integration.name}."

@@ -16,6 +16,7 @@ MAX_BODY_BYTES = 380_000
 MAX_PARTITION_BYTES = 2048
 MAX_SORT_BYTES = 1024
 MAX_TRANSACTION_ROWS = 100
+MAX_TRANSACTION_BYTES = 3_600_000
 # Sorts after any text that starts the same way.
 LAST_CHARACTER = "\U0010ffff"
 
@@ -104,3 +105,5 @@ def check_limits(rows: Iterable[Row]) -> None:
 def check_transaction(swaps: Sequence[Swap]) -> None:
     if len(swaps) > MAX_TRANSACTION_ROWS or len({swap.key for swap in swaps}) < len(swaps):
         raise ValueError(f"A transaction names at most {MAX_TRANSACTION_ROWS} rows, each once")
+    if sum(len(swap.row.body) for swap in swaps if swap.row) > MAX_TRANSACTION_BYTES:
+        raise ValueError(f"A transaction holds at most {MAX_TRANSACTION_BYTES} bytes")

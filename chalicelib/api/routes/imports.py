@@ -46,11 +46,13 @@ class FinalizationForm(JobForm, kw_only=True):
 
 
 def plain_import(call: Call, file_format: str) -> JobView:
+    """Import a file. Nothing is removed."""
     name, request = _file_request(call, Form(call.request), file_format)
     return job_view(syncs.submit(call.ports, call.key.name, f"Import {name}", None, request))
 
 
 def batch(call: Call, file_format: str, sync_id: str) -> JobView:
+    """Add a file to an id's open cycle."""
     require_writable(call, sync_id)
     is_real = True
     try:
@@ -65,6 +67,7 @@ def batch(call: Call, file_format: str, sync_id: str) -> JobView:
 
 
 def one_call(call: Call, file_format: str, sync_id: str) -> JobView:
+    """Import a file and finalize the cycle, in one job."""
     require_writable(call, sync_id)
     form = Form(call.request)
     finalization = _finalization(call, form.read(FinalizationForm))
@@ -77,6 +80,7 @@ def one_call(call: Call, file_format: str, sync_id: str) -> JobView:
 
 @route("POST", SYNC + "/finalize/job", "writer", checks_prefix=True)
 def finalize(call: Call, sync_id: str, form: FinalizationForm) -> JobView:
+    """Close an id's cycle, and remove or mark the assets that it did not see."""
     require_writable(call, sync_id)
     request = SyncRequest(finalization=_finalization(call, form), simulation=form.simulation)
     return job_view(syncs.submit(call.ports, call.key.name, f"Finalize {sync_id}", sync_id, request))
@@ -126,10 +130,16 @@ def _for_format(handler: Callable[..., JobView], file_format: str) -> Callable[.
     def handle(call: Call, **variables: str) -> JobView:
         return handler(call, file_format, **variables)
 
+    handle.__doc__ = handler.__doc__
     return handle
 
 
+_FORMS = (FileForm, Options, FileFormat)
 for _format in get_args(get_type_hints(FileFormat)["format"]):
-    route("POST", f"{IMPORT}/{_format}-job", "writer")(_for_format(plain_import, _format))
-    route("POST", f"{SYNC}/{_format}-job", "writer", checks_prefix=True)(_for_format(one_call, _format))
-    route("POST", f"{SYNC}/batch/{_format}-job", "writer", checks_prefix=True)(_for_format(batch, _format))
+    for _path, _handler, _forms in (
+        (IMPORT, plain_import, _FORMS),
+        (SYNC, one_call, (*_FORMS, FinalizationForm)),
+        (f"{SYNC}/batch", batch, _FORMS),
+    ):
+        _route = route("POST", f"{_path}/{_format}-job", "writer", checks_prefix=_path != IMPORT, file_forms=_forms)
+        _route(_for_format(_handler, _format))

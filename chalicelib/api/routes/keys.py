@@ -18,17 +18,20 @@ class NewKey(KeyView, kw_only=True):
 
 @route("GET", "/v1/keys", "admin")
 def list_keys(call: Call, query: CursorQuery) -> CursorPage[KeyView]:
+    """The keys' names and roles."""
     return cursor_page(listed(keys.list_keys(call.ports), lambda key: key.name), query, each(_view))
 
 
 @route("POST", "/v1/keys", "admin", status=201)
 def create_key(call: Call, body: KeyView) -> NewKey:
+    """Make a key. It is shown only in this reply."""
     secret = keys.create_key(call.ports, body.name, body.role, body.sync_prefix)
     return NewKey(name=body.name, role=body.role, sync_prefix=body.sync_prefix, key=secret)
 
 
 @route("DELETE", "/v1/keys/{name}", "admin")
 def revoke_key(call: Call, name: str) -> None:
+    """Make a key stop working at once."""
     keys.revoke_key(call.ports, name)
 
 

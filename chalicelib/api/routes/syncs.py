@@ -66,33 +66,39 @@ class SyncDetail(SyncView, kw_only=True):
 
 @route("GET", IMPORT + "/synchronize", "reader")
 def list_ids(call: Call, query: OffsetQuery) -> OffsetPage:
+    """The synchronization ids."""
     return offset_page(find_markers(call.ports), query, each(lambda marker: {"synchronizationId": marker.sync_id}))
 
 
 @route("GET", IMPORT + "/synchronize/exists/{sync_id}", "reader")
 def exists(call: Call, sync_id: str) -> bool:
+    """Whether a synchronization id is in use."""
     return load_marker(call.ports.rows, sync_id) is not None
 
 
 @route("DELETE", SYNC, "writer", checks_prefix=True)
 def delete(call: Call, sync_id: str) -> None:
+    """Forget an id. Its assets stay."""
     require_writable(call, sync_id)
     syncs.delete_sync(call.ports, sync_id)
 
 
 @route("DELETE", SYNC + "/evict", "writer", checks_prefix=True)
 def evict(call: Call, sync_id: str) -> None:
+    """Make the next cycle plan every command. Tracking stays."""
     require_writable(call, sync_id)
     syncs.evict(call.ports, sync_id)
 
 
 @route("GET", "/v1/syncs", "reader")
 def list_syncs(call: Call, query: CursorQuery) -> CursorPage[SyncView]:
+    """Each id with the state of its open cycle."""
     return cursor_page(find_markers(call.ports), query, each(lambda marker: SyncView(**_state(marker))))
 
 
 @route("GET", "/v1/syncs/{sync_id}", "reader")
 def get_sync(call: Call, sync_id: str) -> SyncDetail:
+    """An id's state, unfinished jobs and latest cycles."""
     marker = syncs.require_marker(call.ports, sync_id)
     queue = load_queue(call.ports, syncs.queue_of(sync_id))
     cycles = [cycle_view(cycle) for cycle in islice(find_cycles(call.ports, marker), _CYCLES_SHOWN)]
@@ -101,6 +107,7 @@ def get_sync(call: Call, sync_id: str) -> SyncDetail:
 
 @route("DELETE", "/v1/syncs/{sync_id}/cycle", "writer", checks_prefix=True)
 def abandon_cycle(call: Call, sync_id: str) -> JobView:
+    """Close the open cycle without taking anything away."""
     require_writable(call, sync_id)
     return job_view(syncs.abandon_cycle(call.ports, call.key.name, sync_id))
 
@@ -115,6 +122,7 @@ def set_thresholds(call: Call, sync_id: str, body: Thresholds) -> Thresholds:
 
 @route("GET", "/v1/holds", "reader")
 def list_holds(call: Call, query: CursorQuery) -> CursorPage[HoldView]:
+    """The finalizations that wait for a decision."""
     held = find_markers(call.ports, held=True)
     return cursor_page(
         held, query, lambda markers: [hold_view(marker, marker.hold) for marker in markers if marker.hold]
@@ -123,12 +131,14 @@ def list_holds(call: Call, query: CursorQuery) -> CursorPage[HoldView]:
 
 @route("POST", "/v1/holds/{hold_id}/approve", "writer", checks_prefix=True)
 def approve_hold(call: Call, hold_id: str, body: ApprovalBody) -> JobView:
+    """Let a held finalization take its assets away, except those seen since."""
     require_say_over(call, syncs.find_hold(call.ports, hold_id)[0].sync_id)
     return job_view(syncs.approve_hold(call.ports, call.key.name, hold_id, body.dry_run))
 
 
 @route("POST", "/v1/holds/{hold_id}/dismiss", "writer", checks_prefix=True)
 def dismiss_hold(call: Call, hold_id: str) -> HoldView:
+    """Drop a hold and keep its assets."""
     marker, hold = syncs.find_hold(call.ports, hold_id)
     require_say_over(call, marker.sync_id)
     syncs.dismiss_hold(call.ports, hold_id)

@@ -103,6 +103,7 @@ def _guard(work: Work, sync: SyncState, finalization: Finalization, losses: Loss
         _close(work, sync, Sighting(), "incomplete")
         return import_outcome(job)
     hold = Hold(job.id, reason, len(at_stake), finalization, work.ports.millis())
+    job.notes["held"] = True
     store_at_stake(work.ports, job.id, at_stake)
     _close(work, sync, Sighting(held=at_stake), "held", hold)
     return failed(

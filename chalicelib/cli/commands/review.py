@@ -1,0 +1,155 @@
+"""Looking back, and taking back."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from chalicelib.cli.app import Data, DryRun, Json, Key, Limit, Url, app
+from chalicelib.cli.commands.jobs import JobId
+from chalicelib.cli.diff import print_changes
+from chalicelib.cli.output import print_json, print_table, report, say, wait_for, when
+from chalicelib.cli.service import Service, connect, segment
+from chalicelib.errors import Invalid, NotFound
+
+AssetName = Annotated[str, typer.Argument(help="An asset's full name or id.")]
+_KINDS = ("added", "updated", "missing", "restored", "removed")
+
+
+@app.command()
+def undo(
+    job: JobId,
+    cycle: Annotated[bool, typer.Option("--cycle", help="Undo every job of the job's cycle.")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Take back what a job, a cycle or a run changed. What has changed since is left and listed.
+
+    Example: stocktake undo 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21 --cycle
+    """
+    with connect(data, url, key) as service:
+        started = service.call("POST", f"/v1/jobs/{segment(job)}/undo", body={"cycle": cycle, "dryRun": dry_run})
+        ended = wait_for(service, started)
+        if not as_json:
+            if dry_run:
+                print_changes(service.results(f"/v1/jobs/{ended['id']}/changes"))
+            for left in service.results(f"/rest/2.0/import/results/{ended['id']}/errors"):
+                say(left["errorMessage"], "yellow")
+        report([ended], as_json)
+
+
+@app.command()
+def history(
+    asset: AssetName, limit: Limit = 20, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None
+) -> None:
+    """Show an asset's changes, with who made them and when.
+
+    Example: stocktake history "shop>main>orders"
+    """
+    with connect(data, url, key) as service:
+        path = f"/v1/assets/{_asset_id(service, asset)}/history"
+        entries = list(islice(service.results(path, limit=min(limit, 1000)), limit))
+    if as_json:
+        print_json(entries)
+        return
+    for entry in entries:
+        say(f"{when(entry['at'])} by {entry['by']} (job {entry['jobId']})")
+        print_changes([entry])
+
+
+@app.command()
+def cycles(
+    sync: Annotated[str, typer.Argument(help="A synchronization id.")],
+    between: Annotated[tuple[int, int] | None, typer.Option(help="Show the difference between two cycles.")] = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """List an id's cycles with their counts, or compare two.
+
+    Example: stocktake cycles warehouse --between 3 7
+    """
+    path = f"/v1/syncs/{segment(sync)}"
+    with connect(data, url, key) as service:
+        if between:
+            found = list(service.results(f"{path}/difference", **{"from": between[0], "to": between[1]}))
+        else:
+            found = list(islice(service.results(f"{path}/cycles"), limit))
+    if as_json:
+        print_json(found)
+    elif between:
+        print_changes(found)
+    else:
+        rows = (
+            (
+                cycle["number"],
+                when(cycle["closedOn"]),
+                cycle["outcome"],
+                *(cycle["counts"].get(kind, 0) for kind in _KINDS),
+                cycle["jobId"],
+            )
+            for cycle in found
+        )
+        print_table(("CYCLE", "CLOSED", "OUTCOME", *map(str.upper, _KINDS), "JOB"), rows, "No cycle has closed yet.")
+
+
+@app.command()
+def renames(job: JobId, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+    """List the likely renames in a run or a cycle, with the evidence.
+
+    Example: stocktake renames 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
+    """
+    with connect(data, url, key) as service:
+        found = list(service.results(f"/v1/jobs/{segment(job)}/renames"))
+    if as_json:
+        print_json(found)
+        return
+    for rename in found:
+        say(f"{rename['type']} {rename['fromName']} -> {rename['toName']}: {', '.join(rename['evidence'])}")
+        say(f"  stocktake carry {rename['fromId']} {rename['toId']}")
+    if not found:
+        say("Nothing looks renamed.")
+
+
+@app.command()
+def carry(
+    old: AssetName,
+    new: AssetName,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Copy people's work from an asset to its renamed successor, children included.
+
+    Example: stocktake carry "shop>main>orders" "shop>main>purchases"
+    """
+    with connect(data, url, key) as service:
+        body = {"fromId": _asset_id(service, old), "toId": _asset_id(service, new), "dryRun": dry_run}
+        result = service.call("POST", "/v1/renames/carry", body=body)
+    if as_json:
+        print_json(result)
+        return
+    rows = ((pair["toName"], ", ".join(pair["carried"]), ", ".join(pair["kept"])) for pair in result["results"])
+    print_table(("TO", "WOULD CARRY" if dry_run else "CARRIED", "KEEPS ITS OWN"), rows, "There is nothing to carry.")
+    if result["jobId"]:
+        say(f"To take it back: stocktake undo {result['jobId']}")
+
+
+def _asset_id(service: Service, name_or_id: str) -> str:
+    from chalicelib.catalog.ids import is_uuid
+
+    if is_uuid(name_or_id):
+        return name_or_id.lower()
+    found = service.call("GET", "/rest/2.0/assets", query={"name": name_or_id, "nameMatchMode": "EXACT", "limit": 2})
+    if not found["results"]:
+        raise NotFound(f"No asset is named {name_or_id!r}. A removed one goes by its id. See: stocktake search")
+    if len(found["results"]) > 1:
+        raise Invalid(f"Several assets are named {name_or_id!r}. Give the id; see: stocktake search")
+    return str(found["results"][0]["id"])
