@@ -41,6 +41,8 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
     detail: dict[str, Any] = {}
     # The scope that it belongs to. `--schema` selects it by that name rather than its own.
     part_of: str | None = None
+    # A read that finds nothing may have looked in the wrong place, so marking everything waits for approval.
+    hold_if_empty: bool = False
 
 
 class Scopes(msgspec.Struct):

@@ -87,11 +87,11 @@ def plan_scopes(listing: Scopes, known: Iterable[Scope], schemas: Collection[str
     names = {scope.name for scope in listing.found}
     if len(names) < len(listing.found):
         raise Invalid("The source listed two scopes under one name, so nothing was synced.")
-    plan = [PlannedScope(scope) for scope in listing.found]
+    plan, unreadable = [PlannedScope(scope) for scope in listing.found], tuple(listing.unreadable)
     plan += [
-        PlannedScope(scope, absent=listing.reasons.get(scope.name) or GONE)
+        PlannedScope(scope, absent=listing.reasons.get(scope.name) or listing.reasons.get(schema_of(scope)) or GONE)
         for scope in known
-        if scope.name not in names and not scope.name.startswith(tuple(listing.unreadable))
+        if scope.name not in names and not scope.name.startswith(unreadable)
     ]
     plan += [PlannedScope(Scope(prefix), unreadable=why or "unreadable") for prefix, why in listing.unreadable.items()]
     return sorted(_only(plan, schemas) if schemas else plan, key=lambda planned: planned.stage)

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from chalicelib.cycles.marker import Thresholds
 from chalicelib.errors import Invalid
 
 
@@ -25,15 +26,6 @@ class Notify(Section, kw_only=True):
     webhook: str | None = None
     email: str | None = None
     when: list[Literal["changed", "breaking", "failed", "held"]] = []
-
-
-class Thresholds(Section, kw_only=True):
-    """A finalization is held when it would take away more than both the count and the percentage."""
-
-    count: int | None = None
-    percent: float | None = None
-    # Whether marking counts as well as deleting.
-    marking: bool = False
 
 
 class Settings(Section, kw_only=True, tag_field="kind"):

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from typing import Any
-from uuid import uuid4
 
 import msgspec
 
 from chalicelib.errors import Invalid, NotFound, TooLarge
-from chalicelib.integrations.stored import Integration, find_integration, load_integration, partition_of
-from chalicelib.jobs.integrations import MAX_SETTINGS_BYTES, checked_entry
+from chalicelib.integrations.stored import Integration, load_integration, partition_of
+from chalicelib.jobs.integrations import MAX_SETTINGS_BYTES
 from chalicelib.jobs.job import Job, load_job
 from chalicelib.jobs.queue import accept
-from chalicelib.jobs.runs import integration_job
+from chalicelib.jobs.runs import integration_job, unsaved_integration
 from chalicelib.ports import Ports
 from chalicelib.ports.blobs import MissingBlob
 from chalicelib.ports.documents import Document
@@ -23,8 +22,6 @@ class ProbeRequest(msgspec.Struct, omit_defaults=True, rename="camel"):
     arguments: dict[str, Any] = {}
     # The answer becomes the integration's latest.
     is_kept: bool = False
-    # Taken out of unsaved settings, and deleted when the job ends.
-    secrets: list[str] = []
 
 
 class LatestAnswer(Document, kw_only=True):
@@ -45,21 +42,21 @@ def start_probe(
     unsaved: Mapping[str, Any] | None = None,
 ) -> Job:
     """With `unsaved`, asks with those settings, and the integration need not exist."""
-    job_id, secrets = str(uuid4()), dict[str, str]()
-    if unsaved is None:
-        integration = load_integration(ports, name)
-    else:
-        entry, secrets = checked_entry(ports, name, unsaved, find_integration(ports, name), f"probe-{job_id}@")
-        integration = Integration(name=name, entry=entry, created_on=0, modified_on=0)
-    if probe not in integration.kind.probes:
-        raise NotFound(f"{name!r} has no probe {probe[:50]!r}. It has: {', '.join(integration.kind.probes) or 'none'}.")
     if len(msgspec.json.encode(arguments)) > MAX_SETTINGS_BYTES:
         raise TooLarge(f"A probe's arguments may take {MAX_SETTINGS_BYTES:,} bytes.")
-    for secret, value in secrets.items():
-        ports.secrets.put(secret, value)
-    request = ProbeRequest(probe, dict(arguments or {}), unsaved is None and not arguments, list(secrets))
-    fields = {"id": job_id, "type": "PROBE", "name": f"Probe {name}: {probe}", "created_by": by, "minor": True}
-    return accept(ports, integration_job(ports, integration, "probe", request, queue=None, **fields))
+    request = ProbeRequest(probe, dict(arguments or {}), is_kept=unsaved is None and not arguments)
+    if unsaved is None:
+        return _accept_probe(ports, by, load_integration(ports, name), request)
+    with unsaved_integration(ports, name, unsaved) as integration:
+        return _accept_probe(ports, by, integration, request)
+
+
+def _accept_probe(ports: Ports, by: str, integration: Integration, request: ProbeRequest) -> Job:
+    name, probe, offered = integration.name, request.probe, integration.kind.probes
+    if probe not in offered:
+        raise NotFound(f"{name!r} has no probe {probe[:50]!r}. It has: {', '.join(offered) or 'none'}.")
+    fields = {"type": "PROBE", "name": f"Probe {name}: {probe}", "created_by": by, "minor": True, "queue": None}
+    return accept(ports, integration_job(ports, integration, "probe", request, **fields))
 
 
 def answer_of(ports: Ports, job: Job) -> Any:

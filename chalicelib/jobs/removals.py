@@ -59,7 +59,7 @@ def purge(ports: Ports, by: str, name: str, schema: str | None = None, dry_run: 
 
 def _job(ports: Ports, by: str, integration: Integration, request: RemovalRequest, job_type: str, verb: str) -> Job:
     what = integration.name if request.schema is None else f"{request.schema[:150]} of {integration.name}"
-    name = f"{verb} {what}{' (dry run)' * request.dry_run}"
+    name = f"{verb} {what}"
     return integration_job(ports, integration, "removal", request, type=job_type, name=name, created_by=by)
 
 

@@ -1,16 +1,18 @@
 """Starting an integration's jobs. Each works to the end on the settings that it was accepted with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
+from secrets import token_hex
 from typing import Any
 
 import msgspec
 
-from chalicelib.errors import StocktakeError, TooMany
+from chalicelib.errors import Invalid, StocktakeError, TooMany
 from chalicelib.integrations.kind import Context, Kind
 from chalicelib.integrations.kinds import kind_named, parse_settings
-from chalicelib.integrations.stored import Integration, load_integration
+from chalicelib.integrations.stored import Integration, find_integration, load_integration
+from chalicelib.jobs.integrations import checked_entry
 from chalicelib.jobs.job import Job, job_key, new_job
 from chalicelib.jobs.queue import accept
 from chalicelib.jobs.work import Work
@@ -22,7 +24,7 @@ RUNS_REMEMBERED = 20
 _MAX_UNFINISHED = 10
 
 
-class RunRequest(msgspec.Struct, omit_defaults=True, rename="camel", forbid_unknown_fields=True):
+class RunRequest(msgspec.Struct, omit_defaults=True, rename="camel"):
     dry_run: bool = False
     # Empty: all.
     schemas: list[str] = []
@@ -45,6 +47,28 @@ def start_run(ports: Ports, by: str, name: str, request: RunRequest | None = Non
     return retrying(start)
 
 
+def start_trial_run(ports: Ports, by: str, name: str, request: RunRequest, entry: Mapping[str, Any]) -> Job:
+    """A dry run with settings that are not saved. The integration need not exist."""
+    if not request.dry_run:
+        raise Invalid("Only a dry run takes `settings`. Save them with PUT, and then run.")
+    with unsaved_integration(ports, name, entry) as integration:
+        return accept(ports, _run_job(ports, by, integration, request))
+
+
+@contextmanager
+def unsaved_integration(ports: Ports, name: str, entry: Mapping[str, Any]) -> Iterator[Integration]:
+    """For accepting one job, at whose end the secrets that were taken out of these settings are deleted."""
+    checked, secrets = checked_entry(ports, name, entry, find_integration(ports, name), f"unsaved-{token_hex(8)}@")
+    try:
+        for secret, value in secrets.items():
+            ports.secrets.put(secret, value)
+        yield Integration(name=name, entry=checked, created_on=0, modified_on=0, secrets=list(secrets))
+    except Exception:
+        for secret in secrets:
+            ports.secrets.delete(secret)
+        raise
+
+
 def run_that_covers(ports: Ports, integration: Integration, request: RunRequest) -> Job | None:
     ids = list(filter(None, [integration.dry_run])) if request.dry_run else integration.runs
     unfinished = list(_unfinished(ports, ids))
@@ -58,8 +82,7 @@ def run_that_covers(ports: Ports, integration: Integration, request: RunRequest)
 
 def accept_run(ports: Ports, by: str, integration: Integration, request: RunRequest) -> Job:
     """Stores the integration with its run. Raises Conflict if it has changed since it was read."""
-    name = f"{'Dry run of' if request.dry_run else 'Run'} {integration.name}"
-    job = integration_job(ports, integration, integration.kind.workflow, request, type="RUN", name=name, created_by=by)
+    job = _run_job(ports, by, integration, request)
     if request.dry_run:
         integration.dry_run = job.id
     else:
@@ -67,11 +90,18 @@ def accept_run(ports: Ports, by: str, integration: Integration, request: RunRequ
     return accept_with(ports, job, integration)
 
 
+def _run_job(ports: Ports, by: str, integration: Integration, request: RunRequest) -> Job:
+    fields = {"type": "RUN", "name": f"Run {integration.name}", "created_by": by}
+    return integration_job(ports, integration, integration.kind.workflow, request, **fields)
+
+
 def integration_job(ports: Ports, integration: Integration, workflow: str, request: object, **fields: Any) -> Job:
     """In the integration's queue unless `fields` say otherwise, and not yet accepted."""
     first_step = next(iter(workflow_named(workflow).steps))
     fields = {"integration": integration.name, "queue": queue_of_integration(integration), **fields}
     job = new_job(ports, workflow, first_step, request, **fields)
+    if integration.version is None and integration.secrets:
+        job.notes["unsavedSecrets"] = integration.secrets
     ports.blobs.put(_settings_blob(job.id), msgspec.json.encode(integration.entry))
     return job
 

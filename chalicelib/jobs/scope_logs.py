@@ -3,6 +3,8 @@
 import msgspec
 
 from chalicelib.jobs.job import Job
+from chalicelib.jobs.steps.importing import read_errors
+from chalicelib.ports import Ports
 from chalicelib.ports.blobs import Blobs
 
 MAX_WARNINGS = 200
@@ -29,6 +31,13 @@ def read_log(blobs: Blobs, job: Job) -> ScopeLog:
         log.warnings += piece.warnings
         log.excluded += piece.excluded
     return ScopeLog(_distinct(log.warnings), log.excluded)
+
+
+def problem_of(ports: Ports, scope: Job) -> str:
+    """Why a scope did not sync in full."""
+    errors = read_errors(ports, scope) if scope.state == "COMPLETED" else []
+    cause = f"{scope.errors:,} commands failed. {errors[0].message}" if errors else scope.message
+    return f"{scope.notes['scope'][:200]}: {cause[:1000]}"
 
 
 def _distinct(warnings: list[str]) -> list[str]:

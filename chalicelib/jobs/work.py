@@ -65,6 +65,8 @@ class Work:
         else:
             job.step, job.progress, job.ended_on, job.cancelable = "", 100, self.ports.millis(), False
             job.state, job.result, job.message = outcome.state, outcome.result, outcome.message[:4000]
+            for secret in job.notes.get("unsavedSecrets", ()):
+                self.ports.secrets.delete(secret)
             self.afterwards(self._report)
         self.save()
 
@@ -106,6 +108,6 @@ class Work:
         job = self.job
         log.info("Job ended", extra={"job": job.id, "type": job.type, "state": job.state, "result": job.result})
         # A run's tally is the sum of its scopes', which have reported their own.
-        own = kinds_in(job.changeset.tally if job.changeset.applied else {})
+        own = kinds_in(job.changeset.tally if job.changeset.applied and not job.is_simulation else {})
         changes = {f"Assets{kind.title()}": number for kind, number in own.items()}
         self.ports.events.count({"JobsEnded": 1, "JobsFailed": int(job.state == "ERROR"), **changes})

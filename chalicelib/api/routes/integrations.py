@@ -52,6 +52,12 @@ class PurgeBody(DryRunQuery, kw_only=True, forbid_unknown_fields=True):
     schema: str | None = None
 
 
+class RunBody(DryRunQuery, kw_only=True, forbid_unknown_fields=True):
+    schemas: Annotated[list[Annotated[str, msgspec.Meta(max_length=300)]], msgspec.Meta(max_length=200)] = []
+    # A dry run may use these instead of the saved ones.
+    settings: Entry | None = None
+
+
 class ProbeBody(Fields, kw_only=True, forbid_unknown_fields=True):
     arguments: dict[str, Any] = {}
     # Ask with these instead of the saved ones.
@@ -119,9 +125,12 @@ def resume_integration(call: Call, name: str) -> Entry:
 
 
 @route("POST", ONE + "/runs", "admin")
-def start_run(call: Call, name: str, body: RunRequest) -> JobView:
+def start_run(call: Call, name: str, body: RunBody) -> JobView:
     """Start a run, or get the one that is under way."""
-    return job_view(runs.start_run(call.ports, call.key.name, name, body))
+    request = RunRequest(body.dry_run, body.schemas)
+    if body.settings is not None:
+        return job_view(runs.start_trial_run(call.ports, call.key.name, name, request, _settings_in(body.settings)))
+    return job_view(runs.start_run(call.ports, call.key.name, name, request))
 
 
 @route("GET", ONE + "/runs", "admin")

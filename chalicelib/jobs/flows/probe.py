@@ -17,18 +17,7 @@ def _ask(work: Work) -> Done:
     ports.blobs.put(answer_blob(job), msgspec.json.encode(answer))
     if request.is_kept and find_integration(ports, context.name):
         ports.rows.write_many([LatestAnswer(integration=context.name, probe=request.probe, job_id=job.id).row()])
-    _drop_secrets(work)
     return Done("The source answered.")
 
 
-def _give_up(work: Work) -> Done:
-    _drop_secrets(work)
-    return work.given_up()
-
-
-def _drop_secrets(work: Work) -> None:
-    for secret in work.job.asked(ProbeRequest).secrets:
-        work.ports.secrets.delete(secret)
-
-
-WORKFLOW = Workflow("probe", {"Ask": Step(_ask), "GiveUp": Step(_give_up)}, on_failure="GiveUp")
+WORKFLOW = Workflow("probe", {"Ask": Step(_ask), "GiveUp": Step(Work.given_up)}, on_failure="GiveUp")

@@ -1,11 +1,10 @@
 """The Read step of a scope. The whole scope lies in files before any is imported, so a failed read changes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 
 import msgspec
 
-from chalicelib.cycles.marker import load_marker, new_marker
 from chalicelib.errors import Invalid, TooMany
 from chalicelib.imports.uploads import store_upload, upload_blob
 from chalicelib.integrations.kind import Page, Scope, TryLater
@@ -13,10 +12,10 @@ from chalicelib.integrations.scopes import PlannedScope
 from chalicelib.jobs.runs import context_of, kind_of
 from chalicelib.jobs.scope_logs import ScopeLog, add_to_log
 from chalicelib.jobs.steps.finalizing import give_up_sync
+from chalicelib.jobs.syncs import join_cycle
 from chalicelib.jobs.work import Work
 from chalicelib.jobs.workflow import Done, Next
 from chalicelib.ports.blobs import Blobs
-from chalicelib.ports.documents import Document
 
 SCOPES_PER_BLOB = 100
 MAX_PAUSES = 30
@@ -41,25 +40,20 @@ def read(work: Work) -> Next:
         raise Invalid(planned.unreadable)
     if not planned.absent and (pause := _read_source(work, planned.scope)):
         return pause
-    return open_cycle(work)
+    if planned.scope.hold_if_empty and not (planned.absent or job.notes.get("read")):
+        job.request["finalization"] |= {"thresholds": {"marking": True}}
+    return _open_cycle(work)
 
 
-def open_cycle(work: Work) -> Next:
+def _open_cycle(work: Work) -> Next:
     """Makes the files that were read the batches of the scope's cycle."""
     job = work.job
     files = job.notes.pop("read", None) or [store_upload(work.ports.blobs, b"[]")]
     job.notes.pop("cursor", None)
     job.request |= {"files": files, "deleteFiles": True}
 
-    def add_batches() -> Sequence[Document]:
-        marker, ownership = load_marker(work.ports.rows, job.sync_id or ""), list[Document]()
-        if marker is None:
-            marker, *ownership = new_marker(job.sync_id or "", job.created_on)
-        marker.batches += len(files)
-        job.cycle = marker.cycle
-        return [marker, *ownership]
-
-    work.stage(add_batches)
+    if not job.is_simulation:
+        work.stage(lambda: join_cycle(work.ports, job, len(files)))
     return Next("Plan")
 
 

@@ -12,7 +12,7 @@ from datetime import timedelta
 import msgspec
 
 from chalicelib.catalog.tally import describe
-from chalicelib.cycles.marker import Finalization, load_marker
+from chalicelib.cycles.marker import Finalization
 from chalicelib.errors import Busy
 from chalicelib.imports.commands import Options
 from chalicelib.integrations.kind import Scopes, TryLater
@@ -26,20 +26,20 @@ from chalicelib.integrations.scopes import (
     sync_id_of,
 )
 from chalicelib.jobs.job import Job, job_key
-from chalicelib.jobs.listing import child_id, is_held
+from chalicelib.jobs.listing import child_id
 from chalicelib.jobs.queue import cancel
 from chalicelib.jobs.runs import RunRequest, context_of, kind_of, noting_refusal
-from chalicelib.jobs.scope_logs import ScopeLog, add_to_log
+from chalicelib.jobs.scope_logs import ScopeLog, add_to_log, problem_of
 from chalicelib.jobs.steps.reading import SCOPES_PER_BLOB, pause_for, plan_blob, planned_scopes
 from chalicelib.jobs.steps.syncing import SyncRequest
 from chalicelib.jobs.syncs import enqueue, sync_job
 from chalicelib.jobs.work import Work
 from chalicelib.jobs.workflow import Done, Next, Step, failed
 
-MARKING = Finalization(strategy="CHANGE_STATUS", restore_status="PREVIOUS")
 # One asset that cannot be stored must not keep a whole schema stale. It still counts as seen.
 _OPTIONS = Options(continue_on_error=True, restore_status="PREVIOUS")
-_PROBLEMS_NAMED = 3
+# A dry run's scope sees what all earlier stages would change, and what this many scopes before it in its own would.
+_NEIGHBOURS_SEEN = 25
 _LONGEST_POLL_SECONDS = 15
 
 
@@ -79,7 +79,8 @@ def plan_run(work: Work, listing: Scopes) -> Next:
     if not request.dry_run:
         remember_new(ports, context.name, plan, known.values())
     add_to_log(ports.blobs, work.job, ScopeLog(listing.warnings))
-    return store_plan(work, plan, SyncRequest(options=_OPTIONS, finalization=MARKING))
+    marking = Finalization("CHANGE_STATUS", restore_status="PREVIOUS", thresholds=context.settings.hold)
+    return store_plan(work, plan, SyncRequest(options=_OPTIONS, finalization=marking))
 
 
 def store_plan(work: Work, plan: Sequence[PlannedScope], terms: SyncRequest, first_step: str = "Read") -> Next:
@@ -88,6 +89,7 @@ def store_plan(work: Work, plan: Sequence[PlannedScope], terms: SyncRequest, fir
         work.ports.blobs.put(
             plan_blob(work.job.id, number), msgspec.json.encode(plan[number : number + SCOPES_PER_BLOB])
         )
+    terms.simulation = _is_dry(work.job)
     work.job.notes |= {"scopes": len(plan), "terms": msgspec.to_builtins(terms), "firstStep": first_step}
     work.job.progress = max(work.job.progress, 5)
     return Next("Sync")
@@ -103,7 +105,7 @@ def _sync(work: Work, then: str) -> Next:
     for number in notes.get("running", []):
         if number not in started:
             with suppress(Busy):  # Another job is finalizing the scope's id. The next turn tries again.
-                _start(work, number, planned(number))
+                _start(work, number, planned)
     if not notes.get("running"):
         return Next(then)
     notes["polls"] = 1 if admitted else notes.get("polls", 0) + 1
@@ -112,7 +114,8 @@ def _sync(work: Work, then: str) -> Next:
 
 def _admit(work: Work, planned: Callable[[int], PlannedScope]) -> bool:
     """Adds to the running scopes as many as may start now."""
-    notes, room = work.job.notes, kind_of(work).parallel_scopes
+    # In a dry run each scope must see the last one's changes, or both would add what they share.
+    notes, room = work.job.notes, 1 if _is_dry(work.job) else kind_of(work).parallel_scopes
     first = number = notes.get("children", 0)
     running = notes.setdefault("running", [])
     while number < notes["scopes"] and len(running) < room:
@@ -124,15 +127,18 @@ def _admit(work: Work, planned: Callable[[int], PlannedScope]) -> bool:
     return bool(number > first)
 
 
-def _start(work: Work, number: int, planned: PlannedScope) -> None:
-    run, scope = work.job, planned.scope.name
+def _start(work: Work, number: int, plan: Callable[[int], PlannedScope]) -> None:
+    run, planned = work.job, plan(number)
+    scope, simulated = planned.scope.name, run.notes.get("simulated", [])
+    earlier_stages = sum(plan(other).stage < planned.stage for other in simulated)
+    rests_on = simulated[:earlier_stages] + simulated[earlier_stages:][-_NEIGHBOURS_SEEN:]
     sync_id = None if planned.unreadable else sync_id_of(run.integration or "", scope)
     child = sync_job(
         work.ports,
         "scope",
         run.notes["firstStep"],
         sync_id,
-        run.notes["terms"],
+        run.notes["terms"] | {"restsOn": [child_id(run, other) for other in rests_on]},
         id=child_id(run, number),
         type="SCOPE",
         name=f"{run.integration}: {scope}"[:300],
@@ -163,14 +169,15 @@ def _count(work: Work, child: Job, planned: PlannedScope) -> None:
     run, notes = work.job, work.job.notes
     run.changeset.tally = dict(Counter(run.changeset.tally) + Counter(child.changeset.tally))
     run.errors += child.errors
+    if child.is_simulation and child.changeset.applied:
+        notes.setdefault("simulated", []).append(child.notes["number"])
     if child.result == "SUCCESS":
         outcome = "synced"
-        if planned.absent and run.type == "RUN" and (marker := load_marker(work.ports.rows, child.sync_id or "")):
-            remember(work.ports, run.integration or "", [planned.scope], emptied_at=marker.cycle)
+        if planned.absent and run.type == "RUN" and child.cycle:
+            remember(work.ports, run.integration or "", [planned.scope], emptied_at=child.cycle + 1)
     else:
-        outcome = "held" if is_held(work.ports, child) else "incomplete" if child.state == "COMPLETED" else "failed"
-        problem = f"{child.notes['scope'][:100]}: {child.message[:600]}"
-        notes["problems"] = [*notes.get("problems", []), problem][:_PROBLEMS_NAMED]
+        outcome = "held" if child.notes.get("held") else "incomplete" if child.state == "COMPLETED" else "failed"
+        notes["problem"] = notes.get("problem") or problem_of(work.ports, child)
     notes["outcomes"] = dict(Counter(notes.get("outcomes", {})) + Counter([outcome]))
 
 
@@ -184,13 +191,19 @@ def _stop_scopes(work: Work, then: str) -> Next:
     return Next("StopScopes", timedelta(seconds=1), watching=True) if unfinished else Next(then)
 
 
+def _is_dry(job: Job) -> bool:
+    return bool(job.request.get("dryRun"))
+
+
 def finish(work: Work) -> Done:
     """The outcome of a job whose scopes have all ended."""
     run = work.job
-    outcomes, message = Counter(run.notes.get("outcomes", {})), describe(run.changeset.tally)
+    outcomes, message = (
+        Counter(run.notes.get("outcomes", {})),
+        "Dry run. " * _is_dry(run) + describe(run.changeset.tally),
+    )
     if outcomes.keys() <= {"synced"}:
         return Done(message)
     counted = ", ".join(f"{outcomes[each]:,} {each}" for each in ("failed", "held", "incomplete") if outcomes[each])
-    problems = " ".join(run.notes["problems"])
-    message = f"{message} Of {outcomes.total():,} scopes, {counted}. {problems}"
+    message = f"{message} Of {outcomes.total():,} scopes, {counted}. {run.notes['problem']}"
     return failed(message) if outcomes.keys() == {"failed"} else Done(message, result="COMPLETED_WITH_ERROR")

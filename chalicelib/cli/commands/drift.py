@@ -1,0 +1,66 @@
+from typing import Annotated
+
+import typer
+
+from chalicelib.cli.app import Data, Json, Key, Limit, Url, app
+from chalicelib.cli.output import print_json, print_table, say, wait_for
+from chalicelib.cli.running import FINDINGS_SHOWN, FailOnOption, Format, FormatOption, report_run
+from chalicelib.cli.service import Fields, Service, connect, segment
+from chalicelib.errors import NotFound
+
+JobOrName = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or an integration's name for its last run.")]
+
+
+@app.command()
+def drift(
+    job: JobOrName,
+    fail_on: FailOnOption = None,
+    style: FormatOption = Format.text,
+    limit: Limit = FINDINGS_SHOWN,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Show what a job found added, gone or changed, breaking changes first.
+
+    Example: stocktake drift warehouse --format markdown
+    """
+    with connect(data, url, key) as service:
+        report_run(service, wait_for(service, _find(service, job)), as_json, fail_on, style, limit)
+
+
+@app.command()
+def scopes(job: JobOrName, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+    """Show the result and log of each scope of a run, such as each schema.
+
+    Example: stocktake scopes warehouse
+    """
+    with connect(data, url, key) as service:
+        found = list(service.results(f"/v1/jobs/{_find(service, job)['id']}/scopes", limit=100))
+    if as_json:
+        print_json(found)
+        return
+    rows = ((scope["name"], scope["job"]["state"], scope["job"]["id"], _outcome(scope)) for scope in found)
+    print_table(("SCOPE", "STATE", "JOB", "OUTCOME"), rows, "The job has started no scopes.")
+    for scope in found:
+        for line in (*scope["errors"], *scope["warnings"]):
+            say(f"{scope['name']}: {line}", "yellow")
+
+
+def _find(service: Service, job: str) -> Fields:
+    from chalicelib.catalog.ids import is_uuid
+
+    if is_uuid(job):
+        found = service.call("GET", f"/rest/2.0/jobs/{job}")
+    else:
+        state = service.call("GET", f"/v1/integrations/{segment(job)}")["state"]
+        found = state["activeRun"] or state["lastRun"]
+    if found is None:
+        raise NotFound(f"{job} has not run yet. Start it with: stocktake run {job}")
+    return dict(found)
+
+
+def _outcome(scope: Fields) -> str:
+    remark = scope["absent"] or (scope["excluded"] and f"{scope['excluded']:,} excluded by a rule")
+    return f"{scope['job']['message']} ({remark})" if remark else str(scope["job"]["message"])

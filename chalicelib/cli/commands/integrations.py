@@ -1,0 +1,196 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
+from chalicelib.cli.output import print_json, print_table, say, wait_for, when
+from chalicelib.cli.running import FailOnOption, Format, FormatOption, Schemas, report_run, run_and_report
+from chalicelib.cli.service import Fields, Refused, Service, connect, segment
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="An integration's name.")]
+Schema = Annotated[str | None, typer.Option("--schema", help="Only this schema.")]
+
+
+class Assets(StrEnum):
+    keep = "keep"
+    mark = "mark"
+    delete = "delete"
+
+
+@app.command()
+def apply(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="YAML with `integrations` and `notify`.")],
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Create or update the integrations of a file. None is ever removed.
+
+    Example: stocktake apply stocktake.yaml
+    """
+    from chalicelib.cli.integrations_file import read_integrations
+
+    read = read_integrations(file)
+    puts = [(name, _path(name), entry) for name, entry in (read.integrations or {}).items()]
+    if read.notify is not None:
+        puts.append(("notify", "/v1/notify", read.notify))
+    with connect(data, url, key) as service:
+        # All are checked before any is saved.
+        replies = [_put(service, *put, dry_run=True) for put in puts]
+        if not dry_run:
+            replies = [_put(service, *put, dry_run=False) for put in puts]
+    if as_json:
+        print_json(replies)
+        return
+    for (name, _, _), reply in zip(puts, replies, strict=True):
+        state = reply["state"]
+        following = f", next run {when(state['nextRun'])}" if state.get("nextRun") else ""
+        say(f"{name}: {'would be ' * dry_run}{state['saved']}{following}{', paused' * bool(state.get('paused'))}")
+        for warning in state["warnings"]:
+            say(f"Warning: {warning}", "yellow")
+
+
+@app.command()
+def integrations(as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+    """List the integrations, with their next and last runs.
+
+    Example: stocktake integrations
+    """
+    with connect(data, url, key) as service:
+        found = list(service.results("/v1/integrations"))
+    if as_json:
+        print_json(found)
+        return
+    headings = "NAME", "KIND", "NEXT RUN", "LAST RUN", "JOB", "OUTCOME"
+    print_table(headings, map(_row, found), "There are no integrations yet. See: stocktake apply --help")
+
+
+@app.command()
+def run(
+    name: Name,
+    schemas: Schemas = None,
+    fail_on: FailOnOption = None,
+    style: FormatOption = Format.text,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Run an integration, and print what has changed at its source.
+
+    Example: stocktake run warehouse --fail-on breaking
+    """
+    with connect(data, url, key) as service:
+        run_and_report(service, name, dry_run, schemas or (), as_json, fail_on, style)
+
+
+@app.command()
+def probe(
+    name: Name,
+    question: Annotated[str, typer.Argument(help="Such as test or schemas.")] = "test",
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Put a question to an integration's source, and print the answer as JSON.
+
+    Example: stocktake probe warehouse schemas
+    """
+    with connect(data, url, key) as service:
+        job = wait_for(service, service.call("POST", f"{_path(name)}/probes/{segment(question)}"))
+        answer = service.call("GET", f"/v1/jobs/{job['id']}/answer")
+    print_json(answer if as_json else answer["answer"])
+
+
+@app.command()
+def pause(name: Name, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+    """Stop an integration's schedule. It can still be run by hand.
+
+    Example: stocktake pause warehouse
+    """
+    with connect(data, url, key) as service:
+        paused = service.call("POST", f"{_path(name)}/pause")
+    if as_json:
+        print_json(paused)
+    else:
+        say(f"{name} is paused. To undo that: stocktake resume {name}")
+
+
+@app.command()
+def resume(name: Name, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+    """Let an integration's schedule fire again, from now on.
+
+    Example: stocktake resume warehouse
+    """
+    with connect(data, url, key) as service:
+        resumed = service.call("POST", f"{_path(name)}/resume")
+    following = when(resumed["state"]["nextRun"])
+    if as_json:
+        print_json(resumed)
+    else:
+        say(f"{name} runs next at {following}." if following else f"{name} is not paused, and has no run scheduled.")
+
+
+@app.command()
+def remove(
+    name: Name,
+    assets: Annotated[Assets, typer.Option(help="What becomes of its assets.")] = Assets.keep,
+    schema: Schema = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Remove an integration with its schedule and the secrets made for it, or stop syncing one schema.
+
+    Example: stocktake remove warehouse --schema staging --assets delete
+    """
+    with connect(data, url, key) as service:
+        job = service.call("DELETE", _path(name), query={"assets": assets, "schema": schema, "dryRun": dry_run})
+        report_run(service, wait_for(service, job), as_json)
+
+
+@app.command()
+def purge(
+    name: Name,
+    schema: Schema = None,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    data: Data = None,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Delete the assets that an integration has marked as missing.
+
+    Example: stocktake purge warehouse --dry-run
+    """
+    with connect(data, url, key) as service:
+        job = service.call("POST", f"{_path(name)}/purge", body={"schema": schema, "dryRun": dry_run})
+        report_run(service, wait_for(service, job), as_json)
+
+
+def _path(name: str) -> str:
+    return f"/v1/integrations/{segment(name)}"
+
+
+def _put(service: Service, name: str, path: str, body: Fields, dry_run: bool) -> Fields:
+    try:
+        reply: Fields = service.call("PUT", path, query={"dryRun": dry_run}, body=body)
+    except Refused as error:
+        raise Refused(error.status, f"{name}: {error}{' Nothing was applied.' * dry_run}") from None
+    return reply
+
+
+def _row(integration: Fields) -> list[object]:
+    state = integration["state"]
+    last = state["activeRun"] or state["lastRun"] or {}
+    outcome = "Running." if state["activeRun"] else last.get("message", "")[:200]
+    following = "paused" if state["paused"] else when(state["nextRun"])
+    return [integration["name"], integration["kind"], following, when(last.get("createdOn")), last.get("id"), outcome]

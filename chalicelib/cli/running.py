@@ -1,0 +1,92 @@
+"""Running an integration from the command line, and printing what a job found."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from chalicelib.cli.output import print_json, say, wait_for
+from chalicelib.cli.service import Fields, Service, segment
+
+# 1 is a failure and 2 a wrong call.
+DRIFT_EXIT = 3
+FINDINGS_SHOWN = 200
+_COLOURS = {"breaking": "red", "problem": "red", "added": "green", "restored": "green", "summary": None}
+
+
+class Format(StrEnum):
+    text = "text"
+    markdown = "markdown"
+    json = "json"
+
+
+class FailOn(StrEnum):
+    breaking = "breaking"
+    any = "any"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the report.")]
+FailOnOption = Annotated[FailOn | None, typer.Option("--fail-on", help="Exit with 3 if there is such a change.")]
+Schemas = Annotated[list[str] | None, typer.Option("--schema", help="Only this schema. May be repeated.")]
+
+
+def run_and_report(
+    service: Service,
+    name: str,
+    dry_run: bool = False,
+    schemas: Sequence[str] = (),
+    as_json: bool = False,
+    fail_on: FailOn | None = None,
+    style: Format = Format.text,
+) -> None:
+    report_run(service, run_to_end(service, name, dry_run, schemas), as_json, fail_on, style)
+
+
+def run_to_end(
+    service: Service, name: str, dry_run: bool = False, schemas: Sequence[str] = (), settings: Fields | None = None
+) -> Fields:
+    """With `settings`, a dry run of an integration as it is not yet saved."""
+    body = {"dryRun": dry_run, "schemas": list(schemas), "settings": settings}
+    return wait_for(service, service.call("POST", f"/v1/integrations/{segment(name)}/runs", body=body))
+
+
+def report_run(
+    service: Service,
+    job: Fields,
+    as_json: bool = False,
+    fail_on: FailOn | None = None,
+    style: Format = Format.text,
+    limit: int = FINDINGS_SHOWN,
+) -> None:
+    """Prints the drift of a job that has ended. Exits with 1 unless it succeeded, and with 3 as `fail_on` says."""
+    report = drift_of(service, job["id"], limit)
+    print_report(report, Format.json if as_json else style, job)
+    if job["result"] != "SUCCESS":
+        raise typer.Exit(1)
+    exit_on_drift(report, fail_on)
+
+
+def drift_of(service: Service, job_id: str, limit: int = 0) -> Fields:
+    report: Fields = service.call("GET", f"/v1/jobs/{segment(job_id)}/drift", query={"limit": limit})
+    return report
+
+
+def print_report(report: Fields, style: Format, job: Fields) -> None:
+    if style == Format.json:
+        print_json({**job, **report})
+        return
+    import msgspec
+
+    from chalicelib.reports.wording import Report, as_markdown, text_lines
+
+    if style == Format.markdown:
+        typer.echo(as_markdown(msgspec.convert(report, Report)), nl=False)
+        return
+    for sort, line in text_lines(msgspec.convert(report, Report)):
+        say(line, _COLOURS.get(sort, "yellow"))
+
+
+def exit_on_drift(report: Fields, fail_on: FailOn | None) -> None:
+    if fail_on and (report["breaking"] if fail_on == FailOn.breaking else any(report["counts"].values())):
+        raise typer.Exit(DRIFT_EXIT)

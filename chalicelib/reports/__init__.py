@@ -1,0 +1,1 @@
+"""What changesets mean to people."""
