@@ -15,6 +15,7 @@ from chalicelib.api.lists import (
     each,
     offset_page,
 )
+from chalicelib.api.record_view import RecordChange, record_change
 from chalicelib.api.routes.syncs import require_say_over
 from chalicelib.api.routing import Call, route
 from chalicelib.catalog.ids import user_id
@@ -22,6 +23,7 @@ from chalicelib.catalog.metamodel import load_metamodel
 from chalicelib.catalog.readable import AssetChange, readable
 from chalicelib.errors import Invalid
 from chalicelib.imports.planner import CommandError
+from chalicelib.jobs import record_runs
 from chalicelib.jobs.job import Job, Result, State, load_job
 from chalicelib.jobs.listing import changes_of, find_jobs
 from chalicelib.jobs.queue import cancel
@@ -52,6 +54,7 @@ class JobQuery(NamedQuery, kw_only=True):
 
 @route("GET", "/rest/2.0/jobs", "reader")
 def list_jobs(call: Call, query: JobQuery) -> OffsetPage:
+    """List the jobs, the latest first."""
     queue = query.synchronization_id and queue_of(query.synchronization_id)
     jobs = find_jobs(call.ports, queue=queue, minor=query.types == ["EDIT"], oldest_first=query.sort_order == "ASC")
     is_filtered = query.name or query.created_by or query.states or query.results or query.types
@@ -60,11 +63,13 @@ def list_jobs(call: Call, query: JobQuery) -> OffsetPage:
 
 @route("GET", "/rest/2.0/jobs/{job_id}", "reader")
 def get_job(call: Call, job_id: str) -> JobView:
+    """Read a job's state and result."""
     return job_view(load_job(call.ports, job_id))
 
 
 @route("POST", "/rest/2.0/jobs/{job_id}/canceled", "writer", status=202, checks_prefix=True)
 def cancel_job(call: Call, job_id: str) -> JobView:
+    """Ask a job to stop."""
     job = load_job(call.ports, job_id)
     require_say_over(call, job.sync_id)
     if job.integration:
@@ -73,12 +78,18 @@ def cancel_job(call: Call, job_id: str) -> JobView:
 
 
 @route("GET", "/v1/jobs/{job_id}/changes", "reader")
-def list_changes(call: Call, job_id: str, query: CursorQuery) -> CursorPage[AssetChange]:
-    return cursor_page(changes_of(call.ports, load_job(call.ports, job_id)), query, partial(readable, call.ports))
+def list_changes(call: Call, job_id: str, query: CursorQuery) -> CursorPage[AssetChange] | CursorPage[RecordChange]:
+    """List what a job changed, or a dry run would. The records that a job wrote are shown only to admins."""
+    job = load_job(call.ports, job_id)
+    if job.workflow == record_runs.WORKFLOW:
+        call.key.require_role("admin")
+        return cursor_page(record_runs.record_changes(call.ports, job), query, each(record_change))
+    return cursor_page(changes_of(call.ports, job), query, partial(readable, call.ports))
 
 
 @route("GET", "/rest/2.0/import/results/{job_id}/summary", "reader")
 def summary(call: Call, job_id: str) -> dict[str, Any]:
+    """Count what an import added, updated and removed, by type."""
     job, metamodel = _finished(call, job_id), load_metamodel(call.ports)
     categories: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for key, number in job.changeset.tally.items():
@@ -103,6 +114,7 @@ def summary(call: Call, job_id: str) -> dict[str, Any]:
 
 @route("GET", "/rest/2.0/import/results/{job_id}/errors", "reader")
 def list_errors(call: Call, job_id: str, query: OffsetQuery) -> OffsetPage:
+    """List an import's invalid commands, each with its cause."""
     errors = listed(enumerate(read_errors(call.ports, _finished(call, job_id))), lambda entry: f"{entry[0]:09}")
     return offset_page(errors, query, each(lambda entry: _error_view(entry[1])))
 

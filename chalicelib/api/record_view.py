@@ -1,0 +1,33 @@
+from typing import Any
+
+from chalicelib.api.lists import Fields
+from chalicelib.integrations.records.changes import Change, ChangeKind
+from chalicelib.integrations.records.side import SIDE_NAMES, SideName
+
+
+class RecordChange(Fields, kw_only=True):
+    """Shaped like an asset's change. An update shows only the fields written."""
+
+    kind: ChangeKind
+    asset_id: None = None
+    name: str
+    type: str = "Record"
+    side: SideName
+    # None for a record that a dry run would add.
+    record_id: str | None
+    partner_id: str
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+def record_change(change: Change) -> RecordChange:
+    side = SIDE_NAMES[change.side]
+    return RecordChange(
+        kind=change.kind,
+        name=f"{side} {change.id or '(new)'}",
+        side=side,
+        record_id=change.id or None,
+        partner_id=change.partner_id,
+        before=change.before,
+        after=change.after,
+    )

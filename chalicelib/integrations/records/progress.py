@@ -1,0 +1,77 @@
+"""How far a job has come. It is stored with each batch, so that any worker can carry on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from chalicelib.integrations.records.journal import Journal, Tally
+from chalicelib.integrations.records.settings import RecordSettings
+
+T = TypeVar("T")
+
+# Yields wherever the job may be put aside and started again from its progress.
+Steps = Iterator[None]
+
+
+class Held(msgspec.Struct):
+    reason: str
+    count: int
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    tally: Tally = msgspec.field(default_factory=Tally)
+    # Of the links that it worked on.
+    generation: str = ""
+    # How many of the job's stages are over, and the place within the next.
+    stage: int = 0
+    cursor: Any = None
+    full: bool | None = None
+    # Each side's time when reading it began: its next watermark.
+    clocks: list[datetime | None] = msgspec.field(default_factory=lambda: [None, None])
+    # For each side, how many lists of the ids seen there are stored.
+    sightings: list[int] = msgspec.field(default_factory=lambda: [0, 0])
+    held: Held | None = None
+    # Shrinks when a side asks for a pause, until a batch fits between two pauses.
+    batch_size: int | None = None
+    # Since a batch last went through.
+    pauses: int = 0
+
+
+@dataclass(frozen=True)
+class Session:
+    """One worker's turn at a job."""
+
+    settings: RecordSettings
+    journal: Journal
+    progress: Progress
+
+    def stages(self, *stages: Callable[[], Steps]) -> Steps:
+        """Those that are not over, in order."""
+        for stage in stages[self.progress.stage :]:
+            yield from stage()
+            self.progress.stage, self.progress.cursor = self.progress.stage + 1, None
+
+    def batches(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+        progress, largest = self.progress, min(side.batch_size for side in self.journal.sides)
+        while items:
+            size = min(progress.batch_size or largest, largest)
+            batch, items = items[:size], items[size:]
+            progress.batch_size = max(len(batch) // 2, 1)
+            yield batch
+            progress.batch_size, progress.pauses = size + 1, 0
+
+    def resumable(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+        """Batches of a list that is the same for every worker, from where the last one stopped."""
+        for batch in self.batches(items[self.progress.cursor or 0 :]):
+            yield batch
+            self.progress.cursor = (self.progress.cursor or 0) + len(batch)
+
+    def count(self, what: str, number: int) -> None:
+        counts = self.progress.tally.counts
+        counts[what] = counts.get(what, 0) + number
+
+    def blob(self, name: str) -> str:
+        return f"jobs/{self.journal.job_id}/records/{name}"

@@ -1,0 +1,151 @@
+"""Brings given records in step with their partners. It reads both ends afresh, so any record may be given any time."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from chalicelib.integrations.records.journal import Journal
+from chalicelib.integrations.records.mapping import Untranslatable
+from chalicelib.integrations.records.matching import Matcher, Single
+from chalicelib.integrations.records.merge import Merger, newer_side
+from chalicelib.integrations.records.plans import Link, Plan, Write, half_link, parking
+from chalicelib.integrations.records.side import SIDES, A, B, Record, Refusal
+from chalicelib.integrations.records.values import Values, digests
+
+
+class Reconciler:
+    def __init__(self, journal: Journal, merger: Merger) -> None:
+        self._journal = journal
+        self._merger = merger
+        self._store, self._sides, self._mapping = journal.store, journal.sides, journal.mapping
+        self._matcher = Matcher(self._store, self._sides, self._mapping)
+        # Uncertain records that a person says have no copy.
+        self.cleared: set[tuple[int, str]] = set()
+
+    def changed(self, side: int, records: Sequence[Record]) -> tuple[list[Record], list[str]]:
+        """Those that need a partner, and the ids of those that differ from their baselines."""
+        links = self._store.links_of(side, [record.id for record in records])
+        new, edited = [], []
+        for record in records:
+            link = links.get(record.id)
+            if link is None:
+                if self._mapping.sends(side, record):
+                    new.append(record)
+            elif self._is_edited(side, record, link):
+                edited.append(record.id)
+        return new, edited
+
+    def introduce(self, side: int, records: Sequence[Record], links: dict[str, Link] | None = None) -> None:
+        """Matches or copies records that have no partner. `links` are those to partners that are gone."""
+        parked = self._journal.parked_of((side, record.id) for record in records)
+        doubtful = {key[1] for key, each in parked.items() if each.cause == "uncertain" and key not in self.cleared}
+        matches = self._matches(side, records)
+        plans = []
+        for record in records:
+            match, former = matches.get(record.id), links.get(record.id) if links else None
+            if isinstance(match, Single):
+                plans.append(self._joined(side, Single(record, former), match))
+            elif record.id not in doubtful:
+                plans.append(parking(side, record.id, match) if match else self._copied(side, record, former))
+        self._journal.write(plans)
+
+    def revisit(self, side: int, ids: Collection[str], deleting: int | None = None) -> None:
+        """Merges linked records. On the side given as `deleting`, those whose partners are gone are deleted."""
+        links = list(self._store.links_of(side, ids).values())
+        held = [self._sides[end].fetch([link.ids[end] for link in links], whole=end == deleting) for end in SIDES]
+        plans = []
+        survivors: list[dict[str, tuple[Record, Link]]] = [{}, {}]
+        for link in links:
+            a, b = held[A].get(link.ids[A]), held[B].get(link.ids[B])
+            left = A if a else B
+            if a and b:
+                plans.append(self._merged(link, (a, b)))
+            elif (record := a or b) and self._outlives(left, record, link):
+                survivors[left][record.id] = record, link
+            else:
+                plans.append(self._bereft(link, left, a or b, deleting))
+        self._journal.write(plans)
+        for end in SIDES:
+            # Matching the other end's survivors may have found partners for these.
+            current = self._store.links_of(end, survivors[end])
+            single = [record for record, link in survivors[end].values() if current.get(record.id) == link]
+            if single:
+                self.introduce(end, single, current)
+
+    def _is_edited(self, side: int, record: Record, link: Link) -> bool:
+        now, known = self._mapping.baseline(side, record.values), link.baselines[side]
+        if link.deleted or link.held:
+            return True
+        watched = self._mapping.fields if self._merger.repairs else self._mapping.sent[side]
+        return now != known and any(now[field.key] != known.get(field.key) for field in watched)
+
+    def _differs(self, side: int, record: Record, link: Link, keys: Collection[str]) -> bool:
+        """A field that has no baseline yet has not been edited."""
+        now = self._mapping.baseline(side, record.values)
+        return any(link.baselines[side].get(key, now[key]) != now[key] for key in keys)
+
+    def _outlives(self, side: int, record: Record, link: Link) -> bool:
+        """An edit beats a deletion, and so does coming back from one."""
+        sent = [field.key for field in self._mapping.sent[side]]
+        return self._mapping.sends(side, record) and (link.deleted or self._differs(side, record, link, sent))
+
+    def _bereft(self, stored: Link, side: int, record: Record | None, deleting: int | None) -> Plan:
+        link = stored.copy()
+        if record and side == deleting and not link.deleted:
+            if not self._differs(side, record, link, self._mapping.by_key):
+                link.held = ()
+                return Plan(link, (Write("delete", side, {}, {}, record),), (stored,))
+            link.deleted = True  # It holds an edit that cannot be sent, so it stays.
+        link.deleted = link.deleted or record is None
+        link.held = () if link.deleted else link.held
+        return Plan(link, replaces=(stored,))
+
+    def _matches(self, side: int, records: Sequence[Record]) -> dict[str, Single | Refusal]:
+        keys: dict[str, tuple[Values, Values]] = {}
+        refused: dict[str, Single | Refusal] = {}
+        for record in records if self._mapping.key_fields else ():
+            try:
+                own, across = (self._mapping.key(side, record.values, across=across) for across in (False, True))
+            except Untranslatable as error:
+                refused[record.id] = Refusal(str(error))
+                continue
+            if own and across:
+                keys[record.id] = own, across
+        return self._matcher.match(side, keys) | refused
+
+    def _joined(self, side: int, ours: Single, theirs: Single) -> Plan:
+        pair = (ours, theirs) if side == A else (theirs, ours)
+        plan = self._merged(Link([single.record.id for single in pair], [{}, {}]), [single.record for single in pair])
+        plan.replaces = tuple(single.link for single in pair if single.link)
+        plan.is_match = True
+        return plan
+
+    def _copied(self, side: int, record: Record, former: Link | None) -> Plan:
+        try:
+            values = self._mapping.copy(side, record.values)
+        except Untranslatable as error:
+            return parking(side, record.id, Refusal(str(error)))
+        keys, names = self._sent[side]
+        adopts = dict(zip(keys, digests(map(record.values.__getitem__, names)), strict=False))
+        return Plan(
+            half_link(side, record.id), (Write("create", 1 - side, values, adopts),), (former,) if former else ()
+        )
+
+    def _merged(self, link: Link, records: Sequence[Record]) -> Plan:
+        return self._merger.merge(link, records, newer_side(records, self._clocks()))
+
+    def _clocks(self) -> list[datetime]:
+        now = self._store.ports.clock()
+        return [now + skew for skew in self._skews]
+
+    @cached_property
+    def _skews(self) -> list[timedelta]:
+        return [side.now() - self._store.ports.clock() for side in self._sides]
+
+    @cached_property
+    def _sent(self) -> list[tuple[list[str], list[str]]]:
+        """For each side, the keys and names of the fields that it sends."""
+        return [
+            ([field.key for field in fields], [field.names[side] for field in fields])
+            for side, fields in enumerate(self._mapping.sent)
+        ]
