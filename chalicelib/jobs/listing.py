@@ -3,6 +3,7 @@
 from chalicelib.catalog.changesets import Change
 from chalicelib.catalog.ids import derived_id
 from chalicelib.catalog.readable import asset_changes
+from chalicelib.cycles.marker import load_marker
 from chalicelib.jobs.job import KIND, QUEUE, Job, job_key, queue_facet
 from chalicelib.ports import Ports
 from chalicelib.ports.paging import Sequenced, indexed, listed
@@ -37,3 +38,9 @@ def paged_children(ports: Ports, job: Job) -> Sequenced[Job]:
 
 def changes_of(ports: Ports, job: Job) -> Sequenced[Change]:
     return asset_changes(ports.blobs, [member.changeset for member in (job, *children_of(ports, job))])
+
+
+def is_held(ports: Ports, job: Job) -> bool:
+    """Whether the job ended in a hold that is still open."""
+    marker = load_marker(ports.rows, job.sync_id) if job.sync_id and job.state == "ERROR" else None
+    return bool(marker and marker.hold and marker.hold.id == job.id)
