@@ -1,0 +1,44 @@
+"""What can be told about settings without reaching AWS."""
+
+import re
+from collections import Counter
+
+from chalicelib.errors import Invalid
+from chalicelib.integrations.kind import Context
+from chalicelib.integrations.s3.access import check_endpoint
+from chalicelib.integrations.s3.globs import Exclusions
+from chalicelib.integrations.s3.glue_crawlers import crawler_role
+from chalicelib.integrations.s3.settings import Crawler, S3Settings
+
+_INCLUDE_PATH = re.compile(r"s3://[a-zA-Z0-9][\w.-]{1,253}[a-zA-Z0-9](/.*)?", re.ASCII)
+
+
+def check(context: Context[S3Settings], earlier: S3Settings | None) -> None:
+    settings = context.settings
+    if bool(settings.crawlers) == bool(settings.glue_databases):
+        raise Invalid("Give either `crawlers`, to crawl S3, or `glueDatabases`, to ingest existing databases.")
+    if twice := [scope for scope, count in Counter(rule.scope for rule in settings.rules).items() if count > 1]:
+        raise Invalid(f"The {twice[0]} is listed twice. Give each its own name.")
+    uses_glue = settings.uses_glue_crawlers(context.ports.on_aws)
+    for crawler in settings.crawlers:
+        _check_crawler(crawler, uses_glue)
+    if settings.endpoint:
+        check_endpoint(settings.endpoint)
+        if uses_glue or settings.glue_databases:
+            raise Invalid("Glue cannot use `endpoint`. Use `crawlers` with `crawlWith: builtin`.")
+        if context.ports.on_aws and not settings.secret:
+            raise Invalid("`endpoint` needs `secret`: Stocktake does not send its own AWS credentials there.")
+    if uses_glue:
+        crawler_role(context.ports)
+
+
+def _check_crawler(crawler: Crawler, uses_glue: bool) -> None:
+    path = crawler.include_path
+    if not _INCLUDE_PATH.fullmatch(path) or path != path.strip() or "*" in path:
+        raise Invalid(
+            f"The includePath of crawler {crawler.name!r} must be like s3://bucket/folder/, with no wildcards and no "
+            "spaces around it. Use `exclude` to leave files out."
+        )
+    if uses_glue and crawler.csv_header != "detect":
+        raise Invalid(f"Crawler {crawler.name!r} has `csvHeader`, which only `crawlWith: builtin` can follow.")
+    Exclusions(crawler.exclude)

@@ -1,0 +1,21 @@
+"""Where one crawler's path lies inside another's, the tables there are the inner one's."""
+
+from functools import lru_cache
+
+from chalicelib.integrations.s3.globs import Exclusions
+from chalicelib.integrations.s3.settings import Crawler, S3Settings
+from chalicelib.integrations.s3.tables import Table, lies_in
+
+_exclusions = lru_cache(maxsize=100)(Exclusions)
+
+
+def is_crawlers_own(table: Table, crawler: Crawler, settings: S3Settings) -> bool:
+    outer = crawler.include_path
+    return not any(
+        _covers(other, table.location) for other in settings.crawlers if not lies_in(outer, other.include_path)
+    )
+
+
+def _covers(crawler: Crawler, location: str) -> bool:
+    relative = location[len(crawler.include_path.removesuffix("/")) + 1 :]
+    return lies_in(location, crawler.include_path) and not _exclusions(tuple(crawler.exclude)).exclude(relative)

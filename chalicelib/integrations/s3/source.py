@@ -1,0 +1,149 @@
+"""A run's scopes: the file system with its buckets, then one for each crawler or Glue database."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from chalicelib.imports.commands import (
+    AssetCommand,
+    Command,
+    CommunityCommand,
+    CommunityRef,
+    DomainCommand,
+    DomainRef,
+    TypeRef,
+)
+from chalicelib.integrations.kind import Context, Page, Scope, Scopes
+from chalicelib.integrations.naming import escape, source_ref
+from chalicelib.integrations.s3.access import Refused, connect
+from chalicelib.integrations.s3.assets import Assets
+from chalicelib.integrations.s3.builtin_crawler import crawl
+from chalicelib.integrations.s3.glue_survey import Survey, survey_crawls, survey_databases
+from chalicelib.integrations.s3.memory import Memory, Shelf
+from chalicelib.integrations.s3.overlaps import is_crawlers_own
+from chalicelib.integrations.s3.settings import Crawler, GlueDatabase, S3Settings
+from chalicelib.integrations.s3.tables import SCHEME, Findings, split_url
+
+FILE_SYSTEM = "file system"
+PAGE_COMMANDS = 10_000
+PAGE_TEXT = 2_000_000
+
+# A long listing of one table yields empty pages, at which the job can be cancelled or carry on in another worker.
+_PAGE_TIME = timedelta(seconds=20)
+_TABLES_A_CURSOR = 100
+
+
+class S3Source:
+    def __init__(self, context: Context[S3Settings]) -> None:
+        self._context = context
+        self._settings = context.settings
+        self._shelf = Shelf(context)
+
+    def scopes(self) -> Scopes:
+        memory = self._shelf.recall()
+        survey = self._survey(memory)
+        for scope, findings in survey.found.items():
+            self._shelf.put(scope, findings)
+        if survey.found:
+            self._shelf.remember(memory)
+        buckets: dict[str, dict[str, Any]] = {}
+        scopes, community = [], self._settings.community
+        for rule in self._settings.rules:
+            domain = self._settings.domain_of(rule, self._context.name)
+            placement = {"domain": domain, "moves": memory.domains.get(rule.scope) not in (None, (community, domain))}
+            scopes.append(Scope(rule.scope, 1, placement | {"failure": survey.failures.get(rule.scope)}))
+            urls = [rule.include_path] if isinstance(rule, Crawler) else memory.locations(rule.scope)
+            for url in urls:
+                if url.startswith(SCHEME):
+                    buckets.setdefault(split_url(url)[0], placement)
+        return Scopes([Scope(FILE_SYSTEM, 0, {"buckets": buckets}), *scopes])
+
+    def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
+        if scope.name == FILE_SYSTEM:
+            return iter([Page(self._file_system(scope.detail["buckets"]))])
+        if scope.detail["failure"]:
+            raise Refused(scope.detail["failure"])
+        rule = next((rule for rule in self._settings.rules if rule.scope == scope.name), None)
+        if rule is None:
+            raise Refused(f"The {scope.name} was taken out of the settings during the run. Run it again.")
+        return self._pages(self._assets(scope.detail), self._findings(rule, cursor), cursor)
+
+    def settle(self) -> None:
+        """After a run that synced everything: from now on, an asset in another domain is one that a person moved."""
+        memory, settings = self._shelf.recall(), self._settings
+        places = {
+            rule.scope: (settings.community, settings.domain_of(rule, self._context.name)) for rule in settings.rules
+        }
+        if places != memory.domains:
+            self._shelf.remember(replace(memory, domains=places))
+
+    def _survey(self, memory: Memory) -> Survey:
+        if self._settings.glue_databases:
+            return survey_databases(self._context, memory)
+        return survey_crawls(self._context, memory) if self._uses_glue_crawlers else Survey()
+
+    @property
+    def _uses_glue_crawlers(self) -> bool:
+        return self._settings.uses_glue_crawlers(self._context.ports.on_aws)
+
+    def _findings(self, rule: Crawler | GlueDatabase, cursor: Any) -> Iterator[Findings]:
+        if isinstance(rule, Crawler) and not self._uses_glue_crawlers:
+            for found in crawl(connect(self._context, "s3"), rule, cursor):
+                yield replace(found, tables=[it for it in found.tables if is_crawlers_own(it, rule, self._settings)])
+            return
+        shelved = self._shelf.get(rule.scope)
+        for start in range(cursor or 0, len(shelved.tables), _TABLES_A_CURSOR):
+            yield Findings(shelved.tables[start : start + _TABLES_A_CURSOR], cursor=start + _TABLES_A_CURSOR)
+        yield replace(shelved, tables=[])
+
+    def _pages(self, assets: Assets, findings: Iterable[Findings], cursor: Any) -> Iterator[Page]:
+        """A page can end within a table. Its cursor then leads to a little that has been synced already."""
+        clock = self._context.ports.clock
+        commands: list[Command] = []
+        due = clock() + _PAGE_TIME
+
+        def page() -> Page:
+            nonlocal commands, due
+            full, commands, due = Page(commands, cursor, assets.warnings), [], clock() + _PAGE_TIME
+            assets.warnings, assets.text_size = [], 0
+            return full
+
+        for found in findings:
+            for command in assets.commands(found):
+                if len(commands) >= PAGE_COMMANDS or assets.text_size > PAGE_TEXT:
+                    yield page()
+                commands.append(command)
+            cursor = found.cursor or cursor
+            if found.cursor and clock() > due:
+                yield page()
+        yield page()
+
+    def _file_system(self, buckets: dict[str, dict[str, Any]]) -> list[Command]:
+        name, settings = self._context.name, self._settings
+        bucket_commands = [self._assets(placement).bucket(bucket) for bucket, placement in buckets.items()]
+        file_system = AssetCommand(
+            source_ref(name, FILE_SYSTEM),
+            escape(name),
+            name,
+            self._domain(settings.domain_of(None, name)),
+            TypeRef(name="S3 File System"),
+            # Listed from this end, since a bucket can belong to several file systems.
+            relations={"File Storage contains Storage Container:TARGET": [it.identifier for it in bucket_commands]},
+            on_create_only=("name", "displayName", "domain"),
+        )
+        domains = dict.fromkeys(settings.domain_of(rule, name) for rule in (None, *settings.rules))
+        storage = TypeRef(name="Storage Catalog")
+        return [
+            CommunityCommand(CommunityRef(name=settings.community)),
+            *(DomainCommand(self._domain(domain), type=storage, on_create_only=("type",)) for domain in domains),
+            file_system,
+            *bucket_commands,
+        ]
+
+    def _assets(self, placement: dict[str, Any]) -> Assets:
+        return Assets(self._context.name, self._domain(placement["domain"]), self._settings.columns, placement["moves"])
+
+    def _domain(self, name: str) -> DomainRef:
+        return DomainRef(name=name, community=CommunityRef(name=self._settings.community))

@@ -1,0 +1,80 @@
+"""Table descriptions: what Glue's catalog and the built-in crawler both come down to."""
+
+from typing import Any
+
+import msgspec
+
+SCHEME = "s3://"
+
+
+class Unreadable(Exception):
+    """Why one file's columns cannot be told. It costs a warning, not the run."""
+
+
+class TableColumn(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    # As Hive writes it.
+    type: str
+    comment: str = ""
+
+
+class Table(msgspec.Struct, omit_defaults=True, gc=False):
+    # A folder's URL, which ends in a slash; a file's; a pattern for some of a folder's files; or, for what lies
+    # outside S3, glue://database/table.
+    location: str
+    name: str
+    is_file: bool = False
+    file_type: str = ""
+    size: int | None = None
+    file_count: int | None = None
+    # False for files that hold no table, such as pictures.
+    is_tabular: bool = True
+    columns: list[TableColumn] = []
+    partition_keys: list[TableColumn] = []
+    # Why `columns` may be incomplete.
+    problem: str = ""
+    description: str = ""
+    table_type: str = ""
+    glue_database: str = ""
+    glue_table: str = ""
+    link_target: str = ""
+    # Tells apart the tables that share a location. Only one of them gives the files their attributes.
+    slot: int = 0
+    describes_files: bool = True
+
+    @property
+    def in_s3(self) -> bool:
+        return self.location.startswith(SCHEME)
+
+
+class Findings(msgspec.Struct, omit_defaults=True):
+    tables: list[Table] = []
+    # Locations whose files and tables, if the catalog has them, may well be there still.
+    doubtful: list[str] = []
+    # Folders of which the same goes for all that is in them.
+    doubtful_folders: list[str] = []
+    # Files or folders, less the slash, that were tables and still hold data, but that the crawl says nothing of.
+    lost: list[str] = []
+    warnings: list[str] = []
+    # JSON data from which reading can carry on after these.
+    cursor: Any = None
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """The bucket and the key."""
+    bucket, _, key = url.removeprefix(SCHEME).partition("/")
+    return bucket, key
+
+
+def own_name(location: str) -> str:
+    return location.rstrip("/").rpartition("/")[2]
+
+
+def lies_in(location: str, folder: str) -> bool:
+    """Also true of the folder itself, with or without its slash."""
+    return f"{location}/".startswith(f"{folder.removesuffix('/')}/")
+
+
+def folders_above(location: str) -> list[str]:
+    """From the bucket down, without their slashes."""
+    return [location[:at] for at, char in enumerate(location) if char == "/" and at > len(SCHEME)]

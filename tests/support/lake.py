@@ -1,0 +1,49 @@
+"""Files for a lake, and an S3 client that serves them from memory and counts what it is asked."""
+
+import io
+from bisect import bisect_left, bisect_right
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+from botocore.exceptions import ClientError
+
+_WRITTEN = datetime(2027, 1, 1, tzinfo=UTC)
+
+
+def parquet(select):
+    with TemporaryDirectory() as folder:
+        duckdb.execute(f"COPY ({select}) TO '{folder}/file.parquet'")
+        return Path(folder, "file.parquet").read_bytes()
+
+
+def aws_error(code, message="No"):
+    return ClientError({"Error": {"Code": code, "Message": message}}, "Call")
+
+
+class MemoryS3:
+    """One bucket. A file that is an exception is listed, and raises that when it is read."""
+
+    def __init__(self, files, page_size=1000):
+        self.files, self.keys, self.page_size = files, sorted(files), page_size
+        self.reads = self.bytes_read = 0
+
+    def list_objects_v2(self, Bucket, Prefix="", StartAfter="", ContinuationToken="", MaxKeys=1000):
+        start = max(bisect_left(self.keys, Prefix), bisect_right(self.keys, ContinuationToken or StartAfter))
+        size = min(MaxKeys, self.page_size)
+        keys = [key for key in self.keys[start : start + size + 1] if key.startswith(Prefix)]
+        page = {"Contents": [self._entry(key) for key in keys[:size]], "IsTruncated": len(keys) > size}
+        return page | ({"NextContinuationToken": keys[size - 1]} if page["IsTruncated"] else {})
+
+    def get_object(self, Bucket, Key, Range):
+        if isinstance(self.files[Key], Exception):
+            raise self.files[Key]
+        first, last = map(int, Range.removeprefix("bytes=").split("-"))
+        data = self.files[Key][first : last + 1]
+        self.reads, self.bytes_read = self.reads + 1, self.bytes_read + len(data)
+        return {"Body": io.BytesIO(data)}
+
+    def _entry(self, key):
+        size = 10 if isinstance(self.files[key], Exception) else len(self.files[key])
+        return {"Key": key, "Size": size, "LastModified": _WRITTEN}
