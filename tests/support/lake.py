@@ -9,6 +9,9 @@ from tempfile import TemporaryDirectory
 import duckdb
 from botocore.exceptions import ClientError
 
+from tests.support import integrations
+
+PEOPLE, ORDERS = b"name,age\nAnn,31\n", b"order,total\n1,2.5\n"
 _WRITTEN = datetime(2027, 1, 1, tzinfo=UTC)
 
 
@@ -20,6 +23,51 @@ def parquet(select):
 
 def aws_error(code, message="No"):
     return ClientError({"Error": {"Code": code, "Message": message}}, "Call")
+
+
+class Lake:
+    """The bucket `lake` on moto, with Glue's double and a client of the catalog."""
+
+    def __init__(self, api, glue):
+        self.api, self.glue, self.s3 = api, glue, glue.s3
+        self.s3.create_bucket(Bucket="lake")
+
+    def write(self, files):
+        for key, data in files.items():
+            self.s3.put_object(Bucket="lake", Key=key, Body=data)
+
+    def delete(self, *keys):
+        for key in keys:
+            self.s3.delete_object(Bucket="lake", Key=key)
+
+    def put(self, name="lake", **settings):
+        return integrations.put(self.api, name, kind="s3", **settings)
+
+    def crawl(self, *paths, name="lake", **settings):
+        crawlers = [{"name": path or "all", "includePath": f"s3://lake/{path}", "domain": "Lake"} for path in paths]
+        self.put(name, crawlers=crawlers, **settings)
+
+    def ingest(self, **databases):
+        self.glue.databases.update(databases)
+        self.put(glueDatabases=[{"name": name, "domain": "Lake"} for name in databases])
+        return self.sync()
+
+    def run(self, name="lake", **body):
+        return integrations.run(self.api, name, **body)
+
+    def sync(self, name="lake"):
+        job = self.run(name)
+        assert job["result"] == "SUCCESS", job["message"]
+        return job
+
+    def names(self, asset_type):
+        return sorted(name for name, asset in self.api.assets().items() if asset["type"]["name"] == asset_type)
+
+    def missing(self):
+        return integrations.missing(self.api)
+
+    def warnings(self, job):
+        return [warning for scope in self.api.results(f"/v1/jobs/{job['id']}/scopes") for warning in scope["warnings"]]
 
 
 class MemoryS3:

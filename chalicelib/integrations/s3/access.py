@@ -33,7 +33,8 @@ class _Keys(msgspec.Struct, frozen=True, rename="camel"):
 
 def connect(context: Context[S3Settings], service: str) -> Any:
     settings = context.settings
-    if not (settings.secret or settings.endpoint or settings.region):
+    # With an endpoint, Glue is only asked to clear up after earlier settings.
+    if not (settings.secret or settings.endpoint or settings.region) or (settings.endpoint and service == "glue"):
         with explained(f"reach {service}", ""):
             return client(service)
     keys = _keys(context, settings.secret) if settings.secret else None

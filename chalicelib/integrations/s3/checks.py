@@ -9,6 +9,7 @@ from chalicelib.integrations.s3.access import check_endpoint
 from chalicelib.integrations.s3.globs import Exclusions
 from chalicelib.integrations.s3.glue_crawlers import crawler_role
 from chalicelib.integrations.s3.settings import Crawler, S3Settings
+from chalicelib.integrations.settings import check_secret_name
 
 _INCLUDE_PATH = re.compile(r"s3://[a-zA-Z0-9][\w.-]{1,253}[a-zA-Z0-9](/.*)?", re.ASCII)
 
@@ -22,6 +23,8 @@ def check(context: Context[S3Settings], earlier: S3Settings | None) -> None:
     uses_glue = settings.uses_glue_crawlers(context.ports.on_aws)
     for crawler in settings.crawlers:
         _check_crawler(crawler, uses_glue)
+    if settings.secret and not settings.secret.startswith("arn:"):
+        check_secret_name(settings.secret)
     if settings.endpoint:
         check_endpoint(settings.endpoint)
         if uses_glue or settings.glue_databases:

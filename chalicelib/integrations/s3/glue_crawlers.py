@@ -45,6 +45,11 @@ def load_ledger(ports: Ports) -> Ledger:
     return Ledger.load(ports.rows, fresh.key()) or fresh
 
 
+def has_made_any(context: Context[S3Settings]) -> bool:
+    ledger = load_ledger(context.ports)
+    return context.name in (*ledger.crawlers.values(), *ledger.databases.values())
+
+
 def crawler_role(ports: Ports) -> str:
     if role := ports.settings.get(ROLE_SETTING):
         return role

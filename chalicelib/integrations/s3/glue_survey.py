@@ -27,7 +27,7 @@ def survey_databases(context: Context[S3Settings], memory: Memory) -> Survey:
     glue, survey = connect(context, "glue"), Survey()
     for database in context.settings.glue_databases:
         try:
-            survey.found[database.scope] = Findings(list(read_tables(glue, database.name.lower(), database.catalog_id)))
+            survey.found[database.scope] = Findings(list(read_tables(glue, database.name, database.catalog_id)))
         except StocktakeError as error:
             survey.failures[database.scope] = str(error)
     _reduce_links(table for findings in survey.found.values() for table in findings.tables)

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 
 
 def read_tables(glue: Any, database: str, catalog_id: str | None = None) -> Iterator[Table]:
+    database = database.lower()
     request = {"DatabaseName": database, "MaxResults": 100} | ({"CatalogId": catalog_id} if catalog_id else {})
     seen = set()
     while True:

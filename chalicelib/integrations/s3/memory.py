@@ -10,6 +10,7 @@ import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from chalicelib.integrations.kind import Context
+from chalicelib.integrations.s3.settings import Crawler, GlueDatabase, S3Settings
 from chalicelib.integrations.s3.tables import Findings, Table
 from chalicelib.ports.blobs import MissingBlob
 
@@ -19,9 +20,14 @@ class Holder(msgspec.Struct, frozen=True, array_like=True):
     table: str
 
 
+class Place(msgspec.Struct, frozen=True, array_like=True):
+    community: str
+    domain: str
+
+
 class Memory(msgspec.Struct):
-    # The community and domain that each scope was last synced into.
-    domains: dict[str, tuple[str, str]] = {}
+    # Where each scope was last synced to.
+    places: dict[str, Place] = {}
     # By location, less its slash: who holds each slot. A holder stays when its table goes, since its asset does.
     slots: dict[str, list[Holder]] = {}
 
@@ -78,6 +84,20 @@ class Shelf:
     def clear(self, *, memory_too: bool = False) -> None:
         folder = self._folder if memory_too else f"{self._folder}tables/"
         self._blobs.delete([blob.name for blob in self._blobs.under(folder)])
+
+
+def place_of(context: Context[S3Settings], rule: Crawler | GlueDatabase) -> Place:
+    return Place(context.settings.community, context.settings.domain_of(rule, context.name))
+
+
+def settle_domains(context: Context[S3Settings], synced: Collection[str]) -> None:
+    """From now on, an asset of these scopes that lies in another domain is one that a person has moved."""
+    shelf = Shelf(context)
+    memory = shelf.recall()
+    places = {rule.scope: place_of(context, rule) for rule in context.settings.rules if rule.scope in synced}
+    if not places.items() <= memory.places.items():
+        memory.places |= places
+        shelf.remember(memory)
 
 
 def _digest(name: str) -> str:

@@ -1,7 +1,9 @@
 """A run's scopes: the file system with its buckets, then one for each crawler or Glue database."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,10 +23,11 @@ from chalicelib.integrations.s3.access import Refused, connect
 from chalicelib.integrations.s3.assets import Assets
 from chalicelib.integrations.s3.builtin_crawler import crawl
 from chalicelib.integrations.s3.glue_survey import Survey, survey_crawls, survey_databases
-from chalicelib.integrations.s3.memory import Memory, Shelf
+from chalicelib.integrations.s3.memory import Memory, Shelf, place_of
 from chalicelib.integrations.s3.overlaps import is_crawlers_own
 from chalicelib.integrations.s3.settings import Crawler, GlueDatabase, S3Settings
 from chalicelib.integrations.s3.tables import SCHEME, Findings, split_url
+from chalicelib.integrations.scopes import EXCLUDED
 
 FILE_SYSTEM = "file system"
 PAGE_COMMANDS = 10_000
@@ -46,38 +49,29 @@ class S3Source:
         survey = self._survey(memory)
         for scope, findings in survey.found.items():
             self._shelf.put(scope, findings)
-        if survey.found:
+        if survey.found and not self._context.dry_run:
             self._shelf.remember(memory)
         buckets: dict[str, dict[str, Any]] = {}
-        scopes, community = [], self._settings.community
+        scopes = []
         for rule in self._settings.rules:
-            domain = self._settings.domain_of(rule, self._context.name)
-            placement = {"domain": domain, "moves": memory.domains.get(rule.scope) not in (None, (community, domain))}
-            scopes.append(Scope(rule.scope, 1, placement | {"failure": survey.failures.get(rule.scope)}))
-            urls = [rule.include_path] if isinstance(rule, Crawler) else memory.locations(rule.scope)
-            for url in urls:
+            place = place_of(self._context, rule)
+            placement = {"domain": place.domain, "moves": memory.places.get(rule.scope, place) != place}
+            detail = placement | {"failure": survey.failures.get(rule.scope)}
+            scopes.append(Scope(rule.scope, detail=detail, part_of=rule.name))
+            for url in [rule.include_path] if isinstance(rule, Crawler) else memory.locations(rule.scope):
                 if url.startswith(SCHEME):
                     buckets.setdefault(split_url(url)[0], placement)
-        return Scopes([Scope(FILE_SYSTEM, 0, {"buckets": buckets}), *scopes])
+        reasons = dict.fromkeys(self._context.synced_scopes, EXCLUDED)
+        return Scopes([Scope(FILE_SYSTEM, 0, {"buckets": buckets}), *scopes], reasons=reasons)
 
     def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
         if scope.name == FILE_SYSTEM:
             return iter([Page(self._file_system(scope.detail["buckets"]))])
         if scope.detail["failure"]:
             raise Refused(scope.detail["failure"])
-        rule = next((rule for rule in self._settings.rules if rule.scope == scope.name), None)
-        if rule is None:
-            raise Refused(f"The {scope.name} was taken out of the settings during the run. Run it again.")
-        return self._pages(self._assets(scope.detail), self._findings(rule, cursor), cursor)
-
-    def settle(self) -> None:
-        """After a run that synced everything: from now on, an asset in another domain is one that a person moved."""
-        memory, settings = self._shelf.recall(), self._settings
-        places = {
-            rule.scope: (settings.community, settings.domain_of(rule, self._context.name)) for rule in settings.rules
-        }
-        if places != memory.domains:
-            self._shelf.remember(replace(memory, domains=places))
+        rule = next(rule for rule in self._settings.rules if rule.scope == scope.name)
+        pages = self._pages(self._assets(scope.detail), self._findings(rule, cursor), cursor)
+        return chain([Page([], cursor, excluded=_excluded(rule))], pages) if isinstance(rule, Crawler) else pages
 
     def _survey(self, memory: Memory) -> Survey:
         if self._settings.glue_databases:
@@ -147,3 +141,10 @@ class S3Source:
 
     def _domain(self, name: str) -> DomainRef:
         return DomainRef(name=name, community=CommunityRef(name=self._settings.community))
+
+
+def _excluded(crawler: Crawler) -> list[str]:
+    """The files and folders that a pattern names outright, so that a report can say why they are missing."""
+    plain = (re.fullmatch(r"([^*?\[{\\]+?)(/\*\*)?", pattern) for pattern in crawler.exclude)
+    urls = [escape(f"{crawler.include_path.removesuffix('/')}/{match[1]}") for match in plain if match]
+    return [name for url in urls for name in (url, f"{url}/")]

@@ -6,9 +6,8 @@ from chalicelib.errors import Invalid
 from chalicelib.integrations.s3.access import Refused, check_endpoint
 from chalicelib.integrations.s3.builtin_crawler import crawl
 from chalicelib.integrations.s3.settings import Crawler
-from tests.support.lake import MemoryS3, aws_error
+from tests.support.lake import ORDERS, PEOPLE, MemoryS3, aws_error
 
-PEOPLE, ORDERS = b"name,age\nAnn,31\n", b"order,total\n1,2.5\n"
 NAMES = [first + second for first in "ghjkm" for second in "ghjkmnpqrs"]
 
 
