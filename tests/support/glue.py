@@ -97,6 +97,9 @@ class Glue:
         if self.databases.pop(Name, None) is None:
             raise GlueError("EntityNotFoundException")
 
+    def _get_databases(self, **_):
+        return {"DatabaseList": [{"Name": name, "CatalogId": ACCOUNT} for name in self.databases]}
+
     def _get_tables(self, DatabaseName, CatalogId=ACCOUNT, MaxResults=100, NextToken="0"):
         tables = self.catalogs.get(CatalogId, {}).get(DatabaseName)
         if tables is None:

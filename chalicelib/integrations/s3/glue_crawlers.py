@@ -92,9 +92,10 @@ class GlueCrawlers:
         self._enter(lambda ledger: _strike(ledger.databases, set(names).difference(still_wanted)))
 
     def start(self) -> None:
-        for name in map(self.crawler_name, self._crawlers):
-            if "LastCrawl" not in self._call("get_crawler", (), Name=name)["Crawler"]:
-                self._call("start_crawler", ("CrawlerRunningException",), Name=name)
+        for crawler in self._crawlers:
+            state = self._state(crawler)
+            if state["State"] == "READY" and "LastCrawl" not in state:
+                self._call("start_crawler", ("CrawlerRunningException",), Name=state["Name"])
 
     def unfinished(self) -> list[str]:
         """Crawlers are new in each run, so any last crawl is this run's. READY alone can precede the start."""

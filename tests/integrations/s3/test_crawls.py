@@ -7,7 +7,7 @@ import pytest
 from chalicelib.errors import StocktakeError
 from tests.support.client import outcome
 from tests.support.integrations import start
-from tests.support.lake import ORDERS, PEOPLE, parquet
+from tests.support.lake import ORDERS, PEOPLE, aws_error, parquet
 
 both_crawlers = pytest.mark.parametrize("crawler", ["glue", "builtin"])
 FILES = {"in/people/day=1/a.csv": PEOPLE, "in/orders/a.csv": ORDERS}
@@ -190,9 +190,12 @@ def test_a_table_that_the_crawl_overlooked_stays_while_its_files_do(synced):
 
 @pytest.mark.parametrize("crawler", ["builtin"])
 def test_a_denied_listing_marks_nothing(synced, crawler):
-    deny = '{"Statement": [{"Effect": "Deny", "Principal": "*", "Action": "s3:*", "Resource": "arn:aws:s3:::lake"}]}'
-    synced.s3.put_bucket_policy(Bucket="lake", Policy=deny)
+    def deny(**_):
+        raise aws_error("AccessDenied")
+
+    synced.s3.meta.events.register("before-call.s3.ListObjectsV2", deny)
     job = synced.run()
+    synced.s3.meta.events.unregister("before-call.s3.ListObjectsV2", deny)
 
     assert "Could not list s3://lake/in/" in job["message"]
     assert (outcome(job), synced.missing()) == ("ERROR/FAILURE", [])
