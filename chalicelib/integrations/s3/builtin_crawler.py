@@ -10,9 +10,9 @@ import msgspec
 from chalicelib.integrations.s3.buckets import IncludePath
 from chalicelib.integrations.s3.folders import Folder, S3Object, Walk
 from chalicelib.integrations.s3.grouping import describe_file, describe_folder, unify_if_alike
-from chalicelib.integrations.s3.samples import Sample, file_type_of, sample
+from chalicelib.integrations.s3.samples import file_type_of, sample
 from chalicelib.integrations.s3.settings import Crawler
-from chalicelib.integrations.s3.tables import Findings, Unreadable, own_name
+from chalicelib.integrations.s3.tables import Findings, Sample, Unreadable, own_name
 
 # When a folder has this many series and they are all alike, it is one table.
 MAX_SERIES = 20

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from chalicelib.integrations.s3.settings import CsvHeader
-from chalicelib.integrations.s3.tables import TableColumn, Unreadable
+from chalicelib.integrations.s3.tables import Sample, TableColumn, Unreadable
 from chalicelib.integrations.s3.values import common_type, is_null, looks_like_name, text_type
 
 MAX_ROWS = 1000
@@ -20,23 +20,24 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 Row = list[str]
 
 
-def csv_columns(text: str, is_whole: bool, header: CsvHeader) -> list[TableColumn]:
+def csv_sample(text: str, is_whole: bool, header: CsvHeader) -> Sample:
     text = _EXCEL_HINT.sub("", text)
     rows = _table_rows(max((_rows(text, delimiter, is_whole) for delimiter in _DELIMITERS), key=_regularity))
     if not rows:
         raise Unreadable("it is empty" if is_whole else "its first row is longer than the sample")
     first, *rest = rows
-    values = [[row[position] for row in rest if position < len(row)] for position in range(len(first))]
-    if header == "present" or (header == "detect" and _is_header(first, values)):
-        names = _distinct(first)
-    else:
-        names, values = _distinct([""] * len(first)), [[top, *below] for top, below in zip(first, values, strict=True)]
-    return [
-        TableColumn(name, _column_type(cells))
-        for name, top, cells in zip(names, first, values, strict=True)
-        # Spreadsheets pad rows with empty cells.
-        if top or any(cells)
-    ]
+    below = [[row[position] for row in rest if position < len(row)] for position in range(len(first))]
+    is_possible = header == "detect" and _could_be_header(first, below)
+    if header == "present" or (is_possible and _stands_over_values(first, below)):
+        return Sample("csv", _columns(first, below))
+    values = [[top, *cells] for top, cells in zip(first, below, strict=True)]
+    return Sample("csv", _columns([""] * len(first), values), hash(tuple(first)) if is_possible else None)
+
+
+def _columns(header: Row, values: list[list[str]]) -> list[TableColumn]:
+    named = zip(_distinct(header), header, values, strict=True)
+    # Spreadsheets pad rows with empty cells.
+    return [TableColumn(name, _column_type(cells)) for name, top, cells in named if top or any(cells)]
 
 
 def _rows(text: str, delimiter: str, is_whole: bool) -> list[Row]:
@@ -69,15 +70,14 @@ def _table_rows(rows: list[Row]) -> list[Row]:
     return rows[start : start + 1] + (body[:-1] if body and _TOTAL.fullmatch(body[-1][0]) else body)
 
 
-def _is_header(first: Row, values: list[list[str]]) -> bool:
-    """Each cell could be a name and recurs nowhere below, and one stands over numbers, dates or truth values."""
-    named = [(top, cells) for top, cells in zip(first, values, strict=True) if top]
-    typed = [top for top, cells in named if _is_typed(cells)]
-    return (
-        bool(typed)
-        and not any(map(is_null, typed))
-        and all(looks_like_name(top) and top not in cells for top, cells in named)
-    )
+def _could_be_header(first: Row, below: list[list[str]]) -> bool:
+    return all(looks_like_name(top) and top not in cells for top, cells in zip(first, below, strict=True) if top)
+
+
+def _stands_over_values(first: Row, below: list[list[str]]) -> bool:
+    """Whether it has a word where the rows below have numbers, dates or truth values."""
+    words = [top for top, cells in zip(first, below, strict=True) if top and _is_typed(cells)]
+    return bool(words) and not any(map(is_null, words))
 
 
 def _is_typed(cells: Sequence[str]) -> bool:

@@ -3,12 +3,11 @@
 Where a sample could not be read, the files might have been grouped the other way before, so that way is doubtful.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from chalicelib.integrations.s3.folders import OTHER, Folder, S3Object, Series, whole_pattern
-from chalicelib.integrations.s3.samples import Sample
-from chalicelib.integrations.s3.tables import Findings, Table, TableColumn, own_name
+from chalicelib.integrations.s3.tables import Findings, Sample, Table, TableColumn, own_name
 from chalicelib.integrations.s3.values import common_type
 
 # Files belong together when this share of the narrower one's columns is in the other, as with Glue.
@@ -93,7 +92,7 @@ def _is_one_table(folder: Folder, parts: Sequence[_Part]) -> bool:
         is_loose = parts[0].is_file and "*" not in parts[0].series.pattern
         return not (is_loose and (folder.has_subfolders or not folder.prefix))
     readable = [part.samples[-1] for part in parts if part.samples]
-    return len(readable) > 1 and _agree(readable)
+    return len(readable) > 1 and _agree(readable) and len({sample.possible_header for sample in readable}) == 1
 
 
 def _agree(samples: Sequence[Sample]) -> bool:
@@ -103,7 +102,7 @@ def _agree(samples: Sequence[Sample]) -> bool:
 def _are_alike(one: Sample, other: Sample) -> bool:
     ours, theirs = ({column.name for column in sample.columns} for sample in (one, other))
     if "col0" in ours & theirs:  # Numbered names say nothing.
-        return one == other
+        return one.columns == other.columns
     is_similar = len(ours & theirs) >= SIMILARITY * min(len(ours), len(theirs))
     # A narrow file of keys is not a part of every wide one that has those keys.
     return one.file_type == other.file_type and is_similar and 2 * len(ours & theirs) > max(len(ours), len(theirs))
@@ -120,6 +119,11 @@ def _own_table(bucket_url: str, url: str, part: _Part) -> Table:
 
 def _table(location: str, parts: Sequence[_Part], is_file: bool = False) -> Table:
     samples = [sample for part in parts for sample in part.samples]
+    # A file that is too short to show its header adds no numbered columns to those that others name.
+    samples = [sample for sample in samples if sample.possible_header is None] or samples
+    problems = [problem for part in parts for problem in part.problems]
+    if samples and samples[0].possible_header is not None:
+        problems.append("its columns are numbered, since its first row may be data. Set `csvHeader` to say which")
     keys = dict.fromkeys(key for part in parts for key in part.series.partition_keys)
     return Table(
         location,
@@ -130,16 +134,13 @@ def _table(location: str, parts: Sequence[_Part], is_file: bool = False) -> Tabl
         file_count=sum(part.series.count for part in parts),
         columns=_united(samples),
         partition_keys=[TableColumn(key, "string") for key in keys],
-        problem=next((problem for part in parts for problem in part.problems), ""),
+        problem=next(iter(problems), ""),
     )
 
 
-def _united(samples: Iterable[Sample]) -> list[TableColumn]:
-    """A file that is too short to show its header adds no numbered columns to those that others name."""
-    samples = list(samples)
-    named = [sample for sample in samples if not all(column.name[3:].isdecimal() for column in sample.columns)]
+def _united(samples: Sequence[Sample]) -> list[TableColumn]:
     types: dict[str, list[str]] = {}
-    for sample in named or samples:
+    for sample in samples:
         for column in sample.columns:
             types.setdefault(column.name, []).append(column.type)
     is_declared = all(sample.file_type == "parquet" for sample in samples)

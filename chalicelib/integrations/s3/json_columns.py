@@ -57,7 +57,10 @@ def _by_key(objects: list[dict[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _is_map(fields: dict[str, list[Any]], objects: int) -> bool:
-    if len(fields) > MAX_FIELDS or not all(looks_like_name(name) and name.isprintable() for name in fields):
+    odd = [name for name in fields if not (looks_like_name(name) and name.isprintable())]
+    # A key such as "2024" is a column after all if it is in every record, among ordinary names.
+    is_fixed = objects > 1 and 2 * len(odd) <= len(fields) and all(len(fields[name]) == objects for name in odd)
+    if len(fields) > MAX_FIELDS or (odd and not is_fixed):
         return True
     if len(fields) <= _FEW_KEYS:
         return False

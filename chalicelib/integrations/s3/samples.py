@@ -7,15 +7,14 @@ import bz2
 import re
 import zlib
 from collections.abc import Callable
-from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
-from chalicelib.integrations.s3.csv_columns import csv_columns
+from chalicelib.integrations.s3.csv_columns import csv_sample
 from chalicelib.integrations.s3.json_columns import json_columns
 from chalicelib.integrations.s3.parquet_columns import parquet_columns
 from chalicelib.integrations.s3.settings import CsvHeader
-from chalicelib.integrations.s3.tables import TableColumn, Unreadable
+from chalicelib.integrations.s3.tables import Sample, Unreadable
 
 SAMPLE_BYTES = 1024 * 1024
 
@@ -28,11 +27,6 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 # Takes an offset and a length.
 Reader = Callable[[int, int], bytes]
-
-
-class Sample(NamedTuple):
-    file_type: str
-    columns: list[TableColumn]
 
 
 def file_type_of(name: str) -> str | None:
@@ -53,7 +47,7 @@ def sample(read: Reader, size: int, file_type: str, header: CsvHeader) -> Sample
     text = _text(data if is_whole else data[: len(data) // 4 * 4].rstrip(bytes(range(128, 256))))
     if file_type == "json" or (not file_type and text.lstrip().startswith(("{", "["))):
         return Sample("json", json_columns(text, is_whole))
-    return Sample("csv", csv_columns(text, is_whole, header))
+    return csv_sample(text, is_whole, header)
 
 
 def _unpacked(head: bytes, size: int) -> tuple[bytes, bool]:

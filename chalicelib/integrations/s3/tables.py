@@ -1,6 +1,6 @@
 """Table descriptions: what Glue's catalog and the built-in crawler both come down to."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,6 +16,15 @@ class TableColumn(msgspec.Struct, frozen=True, array_like=True, gc=False):
     # As Hive writes it.
     type: str
     comment: str = ""
+
+
+class Sample(NamedTuple):
+    """What one file shows."""
+
+    file_type: str
+    columns: list[TableColumn]
+    # A hash of its first row, if that may or may not be a header.
+    possible_header: int | None = None
 
 
 class Table(msgspec.Struct, omit_defaults=True, gc=False):

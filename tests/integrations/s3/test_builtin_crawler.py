@@ -33,6 +33,7 @@ def names(columns):
         ({"a/p_1.csv": PEOPLE, "a/p_2.csv": PEOPLE, "a/o.csv": ORDERS}, {"a/p_*.csv", "a/o.csv"}),
         ({"a/people.csv": PEOPLE, "a/b/x.csv": ORDERS}, {"a/people.csv", "a/b/"}),
         ({"a/b.csv": PEOPLE, "a/c/x.csv": ORDERS, "a/d.csv": PEOPLE}, {"a/", "a/c/"}),
+        ({"a/p.csv": b"name,city\nAnn,York\n", "a/q.csv": b"code,land\nDE,Germany\n"}, {"a/p.csv", "a/q.csv"}),
         ({"people.csv": PEOPLE}, {"people.csv"}),
         ({"a/2024/p.csv": PEOPLE, "a/2024/o.csv": ORDERS}, {"a/**/p.csv", "a/**/o.csv"}),
         ({"2024/hr/p.csv": PEOPLE, "2024/sales/o.csv": ORDERS}, {"2024/hr/", "2024/sales/"}),

@@ -95,6 +95,32 @@ def test_a_dry_run_changes_nothing(synced, crawler):
     assert (synced.missing(), synced.glue.crawlers) == ([], {})
 
 
+@pytest.mark.parametrize("crawler", ["builtin"])
+def test_an_export_with_no_rows_does_not_cost_a_table_its_columns(synced, crawler):
+    synced.write({"in/orders/a.csv": b"order,total\n"})
+    (warning,) = synced.warnings(synced.sync())
+    assert ("csvHeader" in warning, synced.missing()) == (True, [])
+
+
+def test_a_long_listing_carries_on_in_another_worker(lake, stepper):
+    lake.write({f"t/day={day}/a.csv": PEOPLE for day in range(5)})
+    lake.crawl("t/")
+    asked = []
+
+    def one_slow_key(params, **_):
+        asked.append(params.get("StartAfter"))
+        params["MaxKeys"] = 1
+        stepper.clock.now += timedelta(minutes=6)
+
+    stepper.deadline = timedelta(minutes=15)
+    lake.s3.meta.events.register("provide-client-params.s3.ListObjectsV2", one_slow_key)
+    lake.sync()
+    lake.s3.meta.events.unregister("provide-client-params.s3.ListObjectsV2", one_slow_key)
+
+    assert (len(asked), asked[-1]) == (5, "t/day=3/a.csv")
+    assert lake.api.attributes("s3://lake/t/*")["Number of Files"] == [5]
+
+
 def test_a_table_keeps_its_asset_whatever_glue_calls_it_and_whoever_crawls(synced):
     before = {name: asset["id"] for name, asset in synced.api.assets().items()}
     synced.sync()
