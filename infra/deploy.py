@@ -33,7 +33,7 @@ def deploy(stage: Stage, dist: Path) -> None:
     _name_kept_resources(template, {"AWS::StackName": stage.stack, "AWS::AccountId": account, "AWS::Region": region})
     url = f"{s3.meta.endpoint_url}/{bucket}/{_upload(s3, bucket, stage, json.dumps(template).encode(), '.json')}"
 
-    outputs = apply_template(session.client("cloudformation"), stage.stack, url)
+    outputs = apply_template(session.client("cloudformation"), stage.stack, url, lambda: _leftovers(session, template))
     print(
         f"Stocktake is at {outputs['EndpointURL']}\nTo use it with the key named admin:\n"
         f"  export STOCKTAKE_URL={outputs['EndpointURL']}\n"
@@ -87,10 +87,19 @@ def _upload(s3: Any, bucket: str, stage: Stage, data: bytes, suffix: str) -> str
 
 
 def _name_kept_resources(template: Json, known: dict[str, str]) -> None:
-    # CloudFormation takes over what an earlier stack left only if the template spells out its name.
     for resource in template["Resources"].values():
         if resource.get("DeletionPolicy") == "Retain":
             resource["Properties"] = filled_in(resource["Properties"], known)
+
+
+def _leftovers(session: Any, template: Json) -> Json:
+    """The table and bucket, if an earlier stack of this name has left them."""
+    table, bucket = (template["Resources"][name] for name in ("Table", "Bucket"))
+    tables = session.client("dynamodb").get_paginator("list_tables").paginate().search("TableNames")
+    buckets = session.client("s3").get_paginator("list_buckets").paginate().search("Buckets[].Name")
+    return ({"Table": table} if table["Properties"]["TableName"] in tables else {}) | (
+        {"Bucket": bucket} if bucket["Properties"]["BucketName"] in buckets else {}
+    )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from infra.stage import Stage
 _FUNCTION = (
     "arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path/2015-03-31/functions/${" + API + ".Arn}/invocations"
 )
+_METHODS = ("get", "head", "options", "post", "put", "patch", "delete")
 _TOO_LARGE = "A request may carry about 4 MB. Stage the file with POST /v1/uploads, or send it through stocktake proxy."
 _REFUSALS = {
     "REQUEST_TOO_LARGE": (413, "Too large", "tooLarge", _TOO_LARGE),
@@ -54,8 +55,8 @@ def _definition() -> Json:
         "info": {"version": "1.0", "title": sub(STACK)},
         "schemes": ["https"],
         "paths": {
-            "/": {"x-amazon-apigateway-any-method": method},
-            ANY_PATH: {"x-amazon-apigateway-any-method": method | rest},
+            "/": dict.fromkeys(_METHODS, method),
+            ANY_PATH: dict.fromkeys(_METHODS, method | rest),
         },
         "x-amazon-apigateway-binary-media-types": BINARY_TYPES,
         "x-amazon-apigateway-gateway-responses": {kind: _refusal(*words) for kind, words in _REFUSALS.items()},

@@ -19,7 +19,7 @@ from infra.fragment import API, CLOCK, FUNCTIONS, WORKER, filled_in, policy, who
 from infra.stage import Stage
 from tests.support.environment import ADMIN_KEY
 from tests.support.homes import Home
-from tests.support.permissions import ACCOUNT, REGION, acting_as, allows, needs, observers
+from tests.support.permissions import ACCOUNT, REGION, acting_as, allows, needs, observing
 
 # Tests give their own buckets, Glue databases and secrets names that this allows.
 STAGE = Stage(
@@ -45,14 +45,23 @@ _TICK_EVENT = {"version": "0", "id": "1", "account": ACCOUNT, "region": REGION, 
 }
 
 
-def _call(function, handler, event):
+# A test may put a function under "worker", taking the event, or under "dynamodb", taking moto's request. It is also
+# given the usual way to answer, and answers in its place.
+_meddlers = {}
+
+
+def _call(function, handler, event, seconds=900):
     with acting_as(function):
-        return handler(event, LambdaContext(function, 1024, max_runtime_ms=900_000))
+        return handler(event, LambdaContext(function, 1024, max_runtime_ms=seconds * 1000))
+
+
+def _answer(name, request, usual):
+    return _meddlers[name](request, usual) if name in _meddlers else usual(request)
 
 
 def _invoke(self, function_name, qualifier, body, headers, response_headers):
     try:
-        result = _call(WORKER, app.worker, json.loads(body))
+        result = _answer("worker", json.loads(body), partial(_call, WORKER, app.worker))
     except Exception as error:
         response_headers["x-amz-function-error"] = "Unhandled"
         result = {"errorType": type(error).__name__, "errorMessage": str(error)}
@@ -62,7 +71,7 @@ def _invoke(self, function_name, qualifier, body, headers, response_headers):
 def _serialised(call_action, lock=threading.RLock()):  # noqa: B008
     def one_at_a_time(self):
         with lock:
-            return call_action(self)
+            return _answer("dynamodb", self, call_action)
 
     return one_at_a_time
 
@@ -77,22 +86,30 @@ def aws_home(stage=STAGE):
     """Fails at its end if a function made a call that its policy does not allow."""
     stack, calls = whole_stack(stage), []
     settings = resolved(stack.environment)
-    with mock_aws(config=_MOTO):
+    with mock_aws(config=_MOTO), observing(calls.append):
         for resource in stack.resources.values():
             _create(resource.get("Type"), resolved(resource["Properties"]))
         os.environ.update(settings)
         wiring.lambda_ports.cache_clear()
-        observers.append(calls.append)
         try:
             yield Home(
                 wiring.lambda_ports(), partial(_call, API, app.app), partial(_call, CLOCK, app.clock, _TICK_EVENT)
             )
             wait_for_executions()
         finally:
-            observers.remove(calls.append)
             for name in settings:
                 del os.environ[name]
     assert not (refused := refusals(stack, calls)), f"No grant in infra/fragments allows: {refused}"
+
+
+@contextmanager
+def meddling(**meddlers):
+    _meddlers.update(meddlers)
+    try:
+        yield
+        wait_for_executions()
+    finally:
+        _meddlers.clear()
 
 
 def wait_for_executions():

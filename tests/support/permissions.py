@@ -19,8 +19,7 @@ class AwsCall(NamedTuple):
 
 
 _function = ContextVar("function", default=None)
-# Each is shown every call that a function makes, before it is sent.
-observers = []
+_observers = []
 
 
 @contextmanager
@@ -32,13 +31,19 @@ def acting_as(function):
         _function.reset(token)
 
 
-def current_function():
-    return _function.get()
+@contextmanager
+def observing(observer):
+    """It is shown every call that a function makes, before it is sent. If it raises, the call fails."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
 
 
 def _observe(params, model, **_):
     if function := _function.get():
-        for observer in observers:
+        for observer in tuple(_observers):
             observer(AwsCall(function, model.service_model.service_name, model.name, dict(params)))
 
 
