@@ -1,0 +1,41 @@
+"""What one change did to an asset, field by field."""
+
+from typing import Any, NamedTuple
+
+from chalicelib.catalog.readable import AssetChange
+from chalicelib.console.wording import plain
+
+_MAX_RELATIONS = 10
+_LABELS = {"name": "Full name", "displayName": "Name", "domain": "Domain", "type": "Type", "status": "Status"}
+
+
+class Difference(NamedTuple):
+    field: str
+    before: str
+    after: str
+
+
+def differences(change: AssetChange) -> list[Difference]:
+    """An asset that came or went has none."""
+    if change.before is None or change.after is None:
+        return []
+    old, new = _fields(change.before), _fields(change.after)
+    found = [Difference(name, old.get(name, ""), new.get(name, "")) for name in old | new]
+    lost = [Difference(end["role"].capitalize(), end["name"], "") for end in change.before["relations"]]
+    gained = [Difference(end["role"].capitalize(), "", end["name"]) for end in change.after["relations"]]
+    relations = lost + gained
+    if len(relations) > _MAX_RELATIONS:
+        relations = [Difference("Relations", _tally(lost, "lost"), _tally(gained, "gained"))]
+    return [difference for difference in found if difference.before != difference.after] + relations
+
+
+def _fields(side: dict[str, Any]) -> dict[str, str]:
+    own = {label: side[name] for name, label in _LABELS.items()} | {"Tags": side["tags"]}
+    mappings = {f"Id in {system}": entity for system, entity in side["mappings"].items()}
+    return {
+        name: plain(value) for name, value in (own | side["attributes"] | side["responsibilities"] | mappings).items()
+    }
+
+
+def _tally(relations: list[Difference], verb: str) -> str:
+    return f"{len(relations):,} {verb}" if relations else ""

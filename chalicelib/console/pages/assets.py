@@ -1,0 +1,149 @@
+"""An asset's page, its history, and the form that curates it."""
+
+from typing import Any
+
+from msgspec import json
+
+from chalicelib.api.http import Reply
+from chalicelib.api.lists import CursorQuery
+from chalicelib.api.routes.review import history
+from chalicelib.catalog.draft import Draft
+from chalicelib.catalog.history import part_reader, synced_attributes
+from chalicelib.catalog.layout import own_key, read_resources
+from chalicelib.catalog.metamodel import load_metamodel
+from chalicelib.catalog.queries import get_resource, relations_of, with_ends
+from chalicelib.catalog.relations import keys_of
+from chalicelib.catalog.resources import Asset, AttributeType, RelationType, Status
+from chalicelib.catalog.stale import living, sync_id_of
+from chalicelib.console.foreign_keys import diagram
+from chalicelib.console.pages.catalog import by_name
+from chalicelib.console.tree import Tree
+from chalicelib.console.visit import PAGE_SIZE, Visit, page, redirect
+from chalicelib.errors import Invalid, NotFound
+from chalicelib.imports import curation
+from chalicelib.jobs.edits import edit
+from chalicelib.ports.paging import Sequenced, union
+from chalicelib.ports.rows import get
+
+_CHILDREN = 100
+_NESTED_FIELDS = 300
+_RECENT_CHANGES = 3
+
+
+@page("GET", "/assets/{asset_id}")
+def asset_page(visit: Visit, asset_id: str) -> Reply:
+    tree = Tree(visit.ports, load_metamodel(visit.ports))
+    try:
+        asset = get_resource(visit.ports, Asset, asset_id)
+    except NotFound:
+        return visit.show("removed_asset.html", 410, history=_history(visit, asset_id, PAGE_SIZE))
+    if visit.asked("view") == "history":
+        return visit.show("history.html", **_frame(visit, tree, asset), history=_history(visit, asset.id, PAGE_SIZE))
+    if visit.asked("view") == "edit":
+        _require_curator(visit)
+        return _edit_form(visit, tree, asset, _curated(tree, asset))
+    return visit.show("asset.html", **_frame(visit, tree, asset), **_details(visit, tree, asset))
+
+
+@page("POST", "/assets/{asset_id}")
+def curate(visit: Visit, asset_id: str) -> Reply:
+    _require_curator(visit)
+    asset = get_resource(visit.ports, Asset, asset_id)
+    typed = {name: visit.form.get(name, "") for name in ("status", "tags")}
+    descriptions = [text for name, text in visit.fields if name == "description"]
+
+    # Only what this person changed, so that a form left open does not undo a sync or another's edit.
+    def is_changed(name: str, value: object) -> bool:
+        return json.encode(value).decode() != visit.form.get(f"shown.{name}")
+
+    def change(draft: Draft) -> None:
+        if is_changed("status", typed["status"]):
+            curation.change_asset(draft, asset.id, status=typed["status"])
+        if is_changed("tags", typed["tags"]):
+            curation.set_tags(draft, asset.id, typed["tags"].splitlines())
+        if is_changed("descriptions", descriptions):
+            curation.set_attribute(draft, asset.id, "PUBLIC_ID:Description", [text.strip() for text in descriptions])
+
+    try:
+        edit(visit.ports, visit.key.name, f"Edit {asset.name}", change)
+    except Invalid as error:
+        tree = Tree(visit.ports, load_metamodel(visit.ports))
+        return _edit_form(visit, tree, asset, {**typed, "descriptions": descriptions}, error)
+    return redirect(visit.url("assets", asset.id, done="saved"))
+
+
+def _require_curator(visit: Visit) -> None:
+    visit.key.require_role("writer")
+    visit.key.require_sync(None)
+
+
+def _edit_form(visit: Visit, tree: Tree, asset: Asset, typed: dict[str, Any], error: Invalid | None = None) -> Reply:
+    shown = {f"shown.{name}": json.encode(value).decode() for name, value in _curated(tree, asset).items()}
+    return visit.show(
+        "edit_asset.html",
+        error.status if error else 200,
+        **_frame(visit, tree, asset),
+        typed=typed,
+        shown={name: visit.form.get(name, value) for name, value in shown.items()},
+        statuses=by_name(tree.metamodel.all(Status)),
+        error=error,
+    )
+
+
+def _curated(tree: Tree, asset: Asset) -> dict[str, Any]:
+    descriptions = asset.attributes.get(_description(tree), ("",))
+    return {
+        "status": asset.status,
+        "tags": "\n".join(asset.tags),
+        "descriptions": [str(text).replace("\r\n", "\n") for text in descriptions],
+    }
+
+
+def _description(tree: Tree) -> str:
+    return tree.metamodel.require(AttributeType, "PUBLIC_ID:Description").id
+
+
+def _frame(visit: Visit, tree: Tree, asset: Asset) -> dict[str, Any]:
+    ports = visit.ports
+    row = get(ports.rows, own_key(asset.id))
+    return {
+        "tree": tree,
+        "asset": asset,
+        "ancestors": tree.ancestors(asset),
+        "description_type": _description(tree),
+        "synced": synced_attributes(part_reader(ports.blobs), asset, row.version) if row else set(),
+        "sync_ids": sorted(map(sync_id_of, living(ports, asset.owners))),
+        "may_edit": visit.key.has_role("writer") and visit.key.sync_prefix is None,
+    }
+
+
+def _details(visit: Visit, tree: Tree, asset: Asset) -> dict[str, Any]:
+    children = visit.page_of(tree.children(asset), size=_CHILDREN)
+    has_columns = tree.is_a(asset, "Table") or tree.is_a(asset, "DataElement")
+    columns = [child for child in children.results if has_columns and not tree.is_a(child, "ForeignKey")]
+    return {
+        "domain": read_resources(visit.ports, [asset.domain]).get(asset.domain),
+        "children": children,
+        "columns": tree.outline(columns, _NESTED_FIELDS),
+        "diagram": diagram(tree, asset, columns) if tree.is_a(asset, "Table") else None,
+        "relations": visit.page_of(_other_relations(tree, asset), "relations"),
+        "recent": visit.api(history, asset.id, CursorQuery(limit=_RECENT_CHANGES)).results,
+    }
+
+
+def _other_relations(tree: Tree, asset: Asset) -> Sequenced[tuple[str, Asset]]:
+    """Those that the tree does not show, each as its role and its other end."""
+    types = {entry.id: entry for entry in tree.metamodel.all(RelationType) if not entry.parent_end}
+    keys = [key for type_id in types for key in keys_of(type_id) if tree.takes(key, asset)]
+    related = with_ends(tree.ports, union(relations_of(tree.ports, asset.id, key) for key in keys))
+    return related.map(
+        lambda found: (
+            (types[found.stored.relation.type].role, found.target)
+            if found.source.id == asset.id
+            else (types[found.stored.relation.type].co_role, found.source)
+        )
+    )
+
+
+def _history(visit: Visit, asset_id: str, size: int) -> object:
+    return visit.api(history, asset_id, CursorQuery(cursor=visit.asked("cursor"), limit=size))

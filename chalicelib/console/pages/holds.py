@@ -1,0 +1,36 @@
+from chalicelib.api.http import Reply
+from chalicelib.api.routes.syncs import ApprovalBody, approve_hold, dismiss_hold
+from chalicelib.catalog.metamodel import load_metamodel
+from chalicelib.console.tree import Tree
+from chalicelib.console.visit import Visit, page, redirect, unknown_action
+from chalicelib.cycles.listing import find_markers
+from chalicelib.jobs.syncs import assets_at_stake, find_hold
+
+
+@page("GET", "/holds")
+def holds(visit: Visit) -> Reply:
+    return visit.show("holds.html", held=visit.page_of(find_markers(visit.ports, held=True)))
+
+
+@page("GET", "/holds/{hold_id}")
+def hold(visit: Visit, hold_id: str) -> Reply:
+    marker, found = find_hold(visit.ports, hold_id)
+    return visit.show(
+        "hold.html",
+        marker=marker,
+        hold=found,
+        tree=Tree(visit.ports, load_metamodel(visit.ports)),
+        assets=visit.page_of(assets_at_stake(visit.ports, hold_id)),
+        may_decide=visit.may(approve_hold, marker.sync_id),
+    )
+
+
+@page("POST", "/holds/{hold_id}")
+def decide(visit: Visit, hold_id: str) -> Reply:
+    match visit.form.get("action"):
+        case "approve":
+            return redirect(visit.url("activities", visit.api(approve_hold, hold_id, ApprovalBody()).id))
+        case "dismiss":
+            visit.api(dismiss_hold, hold_id)
+            return redirect(visit.url("holds", done="dismissed"))
+    raise unknown_action()

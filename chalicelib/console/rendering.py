@@ -1,0 +1,51 @@
+"""Templates. Every value is escaped, so what a source calls its tables stays text."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xxhash import xxh3_64_hexdigest
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+STATIC_TYPES = {"console.css": "text/css", "console.js": "text/javascript", "logo.svg": "image/svg+xml"}
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def static_text(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+@cache
+def static_version(name: str) -> str:
+    """Goes into the file's URL, so that browsers may keep it for good."""
+    return xxh3_64_hexdigest(static_text(name).encode())[:10]
+
+
+@cache
+def _environment() -> "Environment":
+    # API calls share this process and should not pay for loading Jinja.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    from chalicelib.console.differences import differences
+    from chalicelib.console.states import asset_icon, is_missing, job_badge
+    from chalicelib.console.wording import FILTERS
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(FILTERS, differences=differences, asset_icon=asset_icon, job_badge=job_badge)
+    environment.tests.update(missing=is_missing)
+    environment.globals.update(static_version=static_version)
+    return environment

@@ -1,0 +1,77 @@
+// Pages work without this file. It keeps running jobs current and opens the tree in place.
+"use strict";
+
+const REFRESH_MILLIS = 1000;
+const SLOWEST_REFRESH_MILLIS = 10000;
+
+async function load(url) {
+  const reply = await fetch(url, { redirect: "error" });
+  if (!reply.ok) throw new Error(`${url} answered ${reply.status}`);
+  return new DOMParser().parseFromString(await reply.text(), "text/html");
+}
+
+// A page marks what to refresh with data-live, and stops when a fresh copy is no longer marked.
+async function refresh(wait) {
+  const shown = document.querySelector("[data-live]");
+  if (!shown) return;
+  await new Promise((resume) => setTimeout(resume, wait));
+  if (!document.hidden && !shown.querySelector(".confirm[open]") && !getSelection().toString()) {
+    const page = await load(shown.dataset.live).catch(() => null);
+    const fresh = page?.getElementById(shown.id);
+    if (fresh) replace(shown, fresh);
+  }
+  refresh(Math.min(wait * 1.15, SLOWEST_REFRESH_MILLIS));
+}
+
+function replace(shown, fresh) {
+  const controls = (region) => [...region.querySelectorAll("a, button, summary")];
+  const focused = controls(shown).indexOf(document.activeElement);
+  shown.replaceWith(fresh);
+  controls(fresh)[focused]?.focus({ preventScroll: true });
+  const news = fresh.querySelector("[data-announce]")?.textContent.trim();
+  const announcer = document.getElementById("announcer");
+  if (news && announcer.textContent !== news) announcer.textContent = news;
+}
+
+async function branches(link) {
+  const page = await load(link.href).catch(() => null);
+  if (!page) location.assign(link.href);
+  return [...(page?.getElementById("tree").children ?? [])];
+}
+
+async function toggle(link) {
+  const opening = link.getAttribute("aria-expanded") !== "true";
+  link.setAttribute("aria-expanded", opening);
+  const branch = link.closest("li");
+  const list = branch.querySelector("ul");
+  if (list) list.hidden = !opening;
+  else branch.appendChild(document.createElement("ul")).append(...(await branches(link)));
+}
+
+async function showMore(link) {
+  const more = await branches(link);
+  link.closest("li").replaceWith(...more);
+  more[0]?.querySelector("a").focus();
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-branch], a[data-more]");
+  if (link) {
+    event.preventDefault();
+    ("branch" in link.dataset ? toggle : showMore)(link);
+  }
+  for (const open of document.querySelectorAll(".confirm[open]")) open.open = open.contains(event.target);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    [...document.querySelectorAll("input[type=search]")].pop()?.focus();
+  } else if (event.key === "Escape") {
+    const open = document.querySelector(".confirm[open]");
+    open?.removeAttribute("open");
+    open?.querySelector("summary").focus();
+  }
+});
+
+refresh(REFRESH_MILLIS / 2);

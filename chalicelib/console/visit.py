@@ -1,0 +1,141 @@
+"""How a page is reached: who is signed in, whether a form really came from our page, and what they may do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from urllib.parse import parse_qsl, quote, urlencode
+
+from chalicelib.api.authentication import caller, cookie_session
+from chalicelib.api.http import Reply, Request
+from chalicelib.api.routes.syncs import require_say_over
+from chalicelib.api.routing import ROUTES, Call, route
+from chalicelib.console.rendering import render
+from chalicelib.errors import Forbidden, Invalid, StocktakeError, TooLarge, Unauthorized
+from chalicelib.keys.keys import Role
+from chalicelib.keys.sessions import Session
+from chalicelib.ports.paging import Page, Paging, Sequenced
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+PAGE_SIZE = 50
+MAX_FORM_BYTES = 1 << 20
+_HEADERS = {
+    "Content-Type": "text/html; charset=utf-8",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+}
+
+
+@dataclass(frozen=True)
+class Visit(Call):
+    # The page's own path, without the prefix.
+    path: str = "/"
+    session: Session | None = None
+
+    @cached_property
+    def fields(self) -> list[tuple[str, str]]:
+        """Of the posted form, in order."""
+        if len(self.request.body) > MAX_FORM_BYTES:
+            raise TooLarge(f"A form may be {MAX_FORM_BYTES >> 20} MB, so nothing was done. Use the API for more.")
+        try:
+            pairs = parse_qsl(self.request.body.decode(), keep_blank_values=True, errors="strict")
+        except ValueError:
+            raise Invalid("The form is not UTF-8 text, so nothing was done.") from None
+        return [(name, text.replace("\r\n", "\n")) for name, text in pairs]
+
+    @cached_property
+    def form(self) -> dict[str, str]:
+        return dict(self.fields)
+
+    def asked(self, name: str) -> str:
+        return self.request.query.get(name, [""])[-1]
+
+    def api(self, handler: Callable[Concatenate[Call, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls one of the API's handlers, under the checks of its route."""
+        self.authorize(handler)
+        return handler(self, *args, **kwargs)
+
+    def authorize(self, handler: Callable[..., Any]) -> None:
+        next(found for found in ROUTES if found.handler is handler).authorize(self.key)
+
+    def may(self, handler: Callable[..., Any], sync_id: str | None = None) -> bool:
+        """Whether to offer a button. Pressing it is checked again."""
+        try:
+            self.authorize(handler)
+            require_say_over(self, sync_id)
+        except Forbidden:
+            return False
+        return self.session is not None
+
+    def page_of(self, items: Sequenced[T], cursor: str = "cursor", size: int = PAGE_SIZE) -> Page[T]:
+        return items.page(Paging(size, cursor=self.asked(cursor)))
+
+    def url(self, *segments: str, **query: object) -> str:
+        return self._address("/" + "/".join(quote(segment, safe="") for segment in segments), query)
+
+    def here(self, **changes: object) -> str:
+        """This page with other parameters."""
+        kept = {name: values[-1] for name, values in self.request.query.items() if name != "done"}
+        return self._address(self.path, kept | changes)
+
+    def show(self, template: str, status: int = 200, /, **values: Any) -> Reply:
+        return Reply(render(template, visit=self, now=self.ports.clock(), **values), status, _HEADERS)
+
+    def _address(self, path: str, query: Mapping[str, object]) -> str:
+        given = urlencode({name: value for name, value in query.items() if value})
+        return self.request.prefix + path + (given and f"?{given}")
+
+
+def redirect(url: str, headers: Mapping[str, str] | None = None) -> Reply:
+    return Reply(status=303, headers={"Location": url, "Content-Type": "text/plain", **(headers or {})})
+
+
+def unknown_action() -> Invalid:
+    return Invalid("The form names no action that this page has, so nothing was done. Reload the page.")
+
+
+def page(method: str, path: str, role: Role | None = "reader") -> Callable[[Callable[..., Reply]], None]:
+    """Declares a page. Its handler takes the `Visit` and the path's variables."""
+
+    def declare(handler: Callable[..., Reply]) -> None:
+        def serve(call: Call, **variables: str) -> Reply:
+            own_path = path.format_map({name: quote(value, safe="") for name, value in variables.items()})
+            visit = Visit(call.ports, call.request, call.key, own_path)
+            try:
+                if method == "POST":
+                    _require_same_origin(call.request)
+                if role:
+                    visit = _signed_in(visit)
+                    visit.key.require_role(role)
+                return handler(visit, **variables)
+            except Unauthorized:
+                return redirect(visit.url("sign-in", next=visit.path != "/" and visit.here()))
+            except StocktakeError as error:
+                return visit.show("error.html", error.status, error=error)
+
+        route(method, path, None)(serve)
+
+    return declare
+
+
+def _signed_in(visit: Visit) -> Visit:
+    session = cookie_session(visit.ports, visit.request)
+    if session is None:
+        # A browser may attach remembered Basic credentials to another site's form, so a key alone only reads.
+        if visit.request.method != "GET":
+            raise Unauthorized
+        return replace(visit, key=caller(visit.ports, visit.request))
+    if visit.request.method != "GET" and not session.has_csrf_token(visit.form.get("csrf", "")):
+        raise Forbidden("This form is from an earlier sign-in or another site, so nothing was done. Reload the page.")
+    return replace(visit, key=session.key, session=session)
+
+
+def _require_same_origin(request: Request) -> None:
+    """Also guards the sign-in form, which has no session to carry a token."""
+    if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        raise Forbidden("This form was sent from another site, so nothing was done.")
