@@ -63,8 +63,12 @@ class DatabaseUrl:
 
     def __str__(self) -> str:
         """Without the password."""
+        return replace(self, password="").with_password_shown()
+
+    def with_password_shown(self) -> str:
         scheme = f"{self.dialect}+{self.driver}" if self.driver else self.dialect
-        user = f"{quote(self.user, safe='')}@" if self.user else ""
+        password = f":{quote(self.password, safe='')}" if self.password else ""
+        user = f"{quote(self.user, safe='')}{password}@" if self.user or password else ""
         host = f"[{self.host}]" if ":" in self.host else quote(self.host, safe="")
         port = f":{self.port}" if self.port else ""
         options = f"?{urlencode(self.options, safe='/', quote_via=quote)}" if self.options else ""

@@ -1,0 +1,79 @@
+"""Turns the URL given to `stocktake scan` into an integration. Nothing is saved until the database has answered."""
+
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import typer
+from xxhash import xxh3_64_hexdigest
+
+from chalicelib.cli.output import printable
+from chalicelib.cli.service import Refused, Service, segment
+from chalicelib.errors import Invalid
+from chalicelib.integrations.connections import DatabaseUrl, WrongPassword, anchored, parse_url
+
+Entry = dict[str, Any]
+
+
+def database_at(text: str, is_local: bool) -> DatabaseUrl:
+    """A URL, or the path of a SQLite file on this machine."""
+    if is_local and "://" not in text and Path(text).is_file():
+        text = f"sqlite:///{quote(text)}"
+    return parse_url(anchored(text) if is_local else text)
+
+
+def default_name(url: DatabaseUrl) -> str:
+    """Such as db.example.com-5432-sales. A SQLite file gives its own name."""
+    _, host, port, database = url.address
+    parts = [Path(database).stem] if url.dialect == "sqlite" else [host or "localhost", str(port or ""), database]
+    wanted = "-".join(filter(None, parts))
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted).lstrip(".-")[:90]
+    # Two databases must not share a name for differing only in what a name cannot hold.
+    return name if name == wanted else f"{name}_{xxh3_64_hexdigest(wanted.encode(errors='replace'))[:8]}"
+
+
+def working_settings(service: Service, name: str, url: DatabaseUrl) -> Entry:
+    """The settings under that name, if there are any, with the user, password and options that the URL adds."""
+    entry = _stored(service, name) or {"kind": "database", "url": str(url)}
+    held = parse_url(entry["url"]) if entry["kind"] == "database" else None
+    if held is None or held.address != url.address:
+        what = held or f"an integration of kind {entry['kind']}"
+        raise Invalid(f"The name {name!r} belongs to {what}. Choose another with --name.")
+    url = replace(url, user=url.user or held.user, options=held.options | url.options)
+    if url != held:
+        entry = _with_url(entry, url, keep_secret=not url.password and url.user == held.user)
+    try:
+        _try_connection(service, name, entry)
+    except WrongPassword:
+        if url.password or not sys.stdin.isatty():
+            raise
+        password = typer.prompt(printable(f"Password for {url}"), hide_input=True, err=True)
+        entry = _with_url(entry, replace(url, password=password), keep_secret=False)
+        _try_connection(service, name, entry)
+    return entry
+
+
+def _stored(service: Service, name: str) -> Entry | None:
+    try:
+        entry: Entry = service.call("GET", f"/v1/integrations/{segment(name)}")
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
+        return None
+    return entry
+
+
+def _with_url(entry: Entry, url: DatabaseUrl, *, keep_secret: bool) -> Entry:
+    return {**entry, "url": url.with_password_shown(), "secret": entry.get("secret") if keep_secret else None}
+
+
+def _try_connection(service: Service, name: str, entry: Entry) -> None:
+    *_, job = service.watch(
+        service.call("POST", f"/v1/integrations/{segment(name)}/probes/test", body={"settings": entry})
+    )
+    if job["result"] != "SUCCESS":
+        code = service.call("GET", f"/v1/jobs/{job['id']}/drift").get("errorCode")
+        raise (WrongPassword if code == WrongPassword.code else Invalid)(job["message"])
