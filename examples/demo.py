@@ -1,4 +1,4 @@
-"""What `make demo` runs: sync cycles over HTTP, then two scans of a database. Everything lives in a temporary folder."""
+"""What `make demo` runs: sync cycles over HTTP, then two scans of a database, all in a temporary folder."""
 
 import json
 import os

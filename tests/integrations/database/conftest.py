@@ -30,8 +30,9 @@ class Catalog:
         return changes
 
     def reasons(self):
-        found = self.api.results(f"/v1/jobs/{self.last_run['id']}/changes")
-        return {short(change["name"]): change["reason"] for change in found if change["kind"] == "missing"}
+        """Why assets went missing. The report lists a table without its columns and keys."""
+        found = self.api.get(f"/v1/jobs/{self.last_run['id']}/drift")["findings"]
+        return {short(each["name"]): each["detail"] for each in found if each["kind"] in ("gone", "excluded")}
 
     def warnings(self):
         scopes = self.api.results(f"/v1/jobs/{self.last_run['id']}/scopes")

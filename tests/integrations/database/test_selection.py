@@ -4,8 +4,6 @@ import pytest
 
 from chalicelib.cli.service import Refused
 
-EXCLUDED = "excluded by a rule"
-
 
 @pytest.fixture
 def shop(postgres):
@@ -62,10 +60,8 @@ def test_the_report_tells_excluded_from_gone(catalog, shop):
 
     catalog.sync(shop.url, schemas={"public": [{"include": "a"}]})
 
-    excluded = ["public>b", "public>b>id(column)", "public>b>up(foreign key)"]
-    excluded += ["other", "other>c", "other>c>id(column)", "other>c>up(foreign key)"]
-    gone = ["public>v", "public>v>id(column)"]
-    assert catalog.reasons() == dict.fromkeys(excluded, EXCLUDED) | dict.fromkeys(gone, "gone from the source")
+    excluded = dict.fromkeys(["public>b", "other", "other>c"], "excluded by a rule")
+    assert catalog.reasons() == {**excluded, "public>v": "gone from the source"}
 
 
 def test_a_key_to_another_schema_is_linked_once_that_is_synced(catalog, shop):
