@@ -6,6 +6,7 @@ A path is `project > location > entryGroup > parent > child`. It covers the entr
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import translate
+from functools import cache
 from typing import NamedTuple
 
 from chalicelib.errors import Invalid
@@ -40,6 +41,8 @@ class Pattern:
 
 
 class Path:
+    """`covers` and `rank` are for sites that it reaches."""
+
     def __init__(self, text: str) -> None:
         parts = [Pattern(part) for part in _parts(text)]
         self._site, self._below = parts[:_SITE_PARTS], parts[_SITE_PARTS:]
@@ -53,11 +56,11 @@ class Path:
         return all(part.fits(name.lower()) for part, name in zip(self._site, site, strict=False))
 
     def covers(self, site: Site, names: Sequence[str], is_leaf: bool) -> bool:
-        return self.reaches(site) and any(True for _ in _starts(self._below, site, names, is_leaf))
+        return any(True for _ in _starts(self._below, site, names, is_leaf))
 
     def rank(self, site: Site, names: Sequence[str], is_leaf: bool) -> tuple[object, ...] | None:
         """None unless it matches. As an include mapping, `sales > *` also matches `sales` itself."""
-        start = next(_starts(self._named, site, names, is_leaf), None) if self.reaches(site) else None
+        start = next(_starts(self._named, site, names, is_leaf), None)
         if start is None:
             return None
         length = len(self._site) + len(self._below)
@@ -68,34 +71,36 @@ class Mappings:
     """`names` are those from the entry group down to an entry; `is_leaf` says that it is a table or a view."""
 
     def __init__(self, include: Iterable[Include], exclude: Iterable[str]) -> None:
-        self._include = [(Path(mapping.path), mapping) for mapping in include]
-        self._exclude = [Path(text) for text in exclude]
+        self._include = list(include)
+        included, excluded = [Path(mapping.path) for mapping in self._include], list(map(Path, exclude))
+        self._included_in = cache(lambda site: _reaching(included, site))
+        self._excluded_in = cache(lambda site: _reaching(excluded, site))
 
     def needs(self, site: Site) -> bool:
         """Whether anything there could be ingested."""
-        is_reached = not self._include or any(path.reaches(site) for path, _ in self._include)
-        return is_reached and not self.excludes(site, ())
+        return bool(self._included_in(site) or not self._include) and not self.excludes(site, ())
 
     def excludes(self, site: Site, names: Sequence[str], is_leaf: bool = False) -> bool:
-        return any(path.covers(site, names, is_leaf) for path in self._exclude)
+        return any(path.covers(site, names, is_leaf) for path in self._excluded_in(site).values())
 
     def selects(self, site: Site, names: Sequence[str], is_leaf: bool = False) -> bool:
-        is_included = not self._include or self._best([site], names, is_leaf) is not None
+        paths = self._included_in(site).values()
+        is_included = not self._include or any(path.rank(site, names, is_leaf) for path in paths)
         return is_included and not self.excludes(site, names, is_leaf)
 
     def domain(self, sites: Iterable[Site], names: Sequence[str], is_leaf: bool = False) -> str | None:
         """Takes several sites because a project lies in several."""
-        best = self._best(sites, names, is_leaf)
-        return best.domain if best else None
-
-    def _best(self, sites: Iterable[Site], names: Sequence[str], is_leaf: bool) -> Include | None:
         matches = [
             (rank, -position)
             for site in sites
-            for position, (path, _) in enumerate(self._include)
+            for position, path in self._included_in(site).items()
             if (rank := path.rank(site, names, is_leaf)) is not None
         ]
-        return self._include[-max(matches)[1]][1] if matches else None
+        return self._include[-max(matches)[1]].domain if matches else None
+
+
+def _reaching(paths: list[Path], site: Site) -> dict[int, Path]:
+    return {position: path for position, path in enumerate(paths) if path.reaches(site)}
 
 
 def _starts(parts: Sequence[Pattern], site: Site, names: Sequence[str], is_leaf: bool) -> Iterator[int]:

@@ -66,6 +66,10 @@ class KnowledgeCatalog(Settings, kw_only=True, tag="knowledgeCatalog"):
         return f"cloudsql-{'postgresql' if self.database_type == 'postgres' else self.database_type}"
 
     @property
+    def project_ids(self) -> list[str]:
+        return list(dict.fromkeys(project.strip().lower() for project in self.projects))
+
+    @property
     def location_ids(self) -> list[str]:
         """BigQuery shows `EU` where this API wants `eu`."""
         return list(dict.fromkeys(location.strip().lower() for location in self.locations))
