@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,20 +41,23 @@ def glue_server():
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
+    # Both programs inherit this. DataHub's own endpoint setting does not apply to Glue.
+    os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     try:
         with glue_double(None) as glue:
             for name in (f"analytics_{number}" for number in range(DATABASES)):
                 glue.databases[name] = [table(name, number) for number in range(TABLES)]
-            yield f"http://127.0.0.1:{server.get_host_and_port()[1]}", list(glue.databases)
+            yield list(glue.databases)
     finally:
+        del os.environ["AWS_ENDPOINT_URL"]
         server.stop()
 
 
-def our_costs(url, databases, folder):
+def our_costs(databases, folder):
     """Of the whole command, for a first sync and an unchanged one."""
     settings = {"kind": "s3", "glueDatabases": [{"name": name, "domain": "Lake"} for name in databases]}
     (folder / "lake.yaml").write_text(json.dumps({"integrations": {"lake": settings}}))
-    variables = {"STOCKTAKE_DATA": str(folder / "store"), "AWS_ENDPOINT_URL": url}
+    variables = {"STOCKTAKE_DATA": str(folder / "store")}
     measure([*STOCKTAKE, "apply", folder / "lake.yaml"], **variables)
     first, unchanged = (measure([*STOCKTAKE, "run", "lake", "--json"], **variables) for _ in range(2))
     assert "66,022 added" in first.output and "No asset changed" in unchanged.output, (first.output, unchanged.output)
@@ -61,14 +65,14 @@ def our_costs(url, databases, folder):
 
 
 def compare_with_datahub(report):
-    with glue_server() as (url, databases), TemporaryDirectory() as folder:
-        config = {"aws_region": "us-east-1", "aws_endpoint_url": url, "extract_transforms": False}
+    with glue_server() as databases, TemporaryDirectory() as folder:
+        config = {"aws_region": "us-east-1", "extract_transforms": False}
         theirs, datasets = ingest({"type": "glue", "config": config}, folder)
         assert datasets == DATABASES * TABLES, datasets
         rounds = []
         for _ in range(ROUNDS):
             with TemporaryDirectory() as scratch:
-                rounds.append(our_costs(url, databases, Path(scratch)))
+                rounds.append(our_costs(databases, Path(scratch)))
     report.figure("DataHub's Glue source, to a file", theirs.cpu_seconds, "s CPU", beside=str(theirs))
     for name, costs, target in zip(("first sync", "unchanged"), zip(*rounds, strict=True), (4, 8), strict=True):
         ours = median(cost.cpu_seconds for cost in costs)

@@ -57,7 +57,9 @@ class S3Source:
             place = place_of(self._context, rule)
             placement = {"domain": place.domain, "moves": memory.places.get(rule.scope, place) != place}
             detail = placement | {"failure": survey.failures.get(rule.scope)}
-            scopes.append(Scope(rule.scope, detail=detail, part_of=rule.name))
+            scopes.append(
+                Scope(rule.scope, detail=detail, part_of=rule.name, hold_if_empty=isinstance(rule, GlueDatabase))
+            )
             for url in [rule.include_path] if isinstance(rule, Crawler) else memory.locations(rule.scope):
                 if url.startswith(SCHEME):
                     buckets.setdefault(split_url(url)[0], placement)
