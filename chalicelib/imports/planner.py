@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from chalicelib.catalog.definitions import put_types
+from chalicelib.imports.carried_types import carried_types
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.metamodel import Metamodel
 from chalicelib.imports.attempt import Attempt
@@ -57,11 +59,15 @@ def plan_import(
     owner: str | None = None,
     known: Mapping[bytes, Fingerprint] | None = None,
 ) -> Plan:
-    groups = group_commands(file.commands, options, known or {})
+    types = carried_types(file, metamodel, is_sync=owner is not None)
+    groups = group_commands(file.commands, options, known or {})[types is not None :]
     plan, errors = Plan(), dict[int, str]()
     remaining, snapshot = groups, None
     for _ in range(_MAX_ATTEMPTS):
-        attempt = Attempt(Draft(ports, metamodel, snapshot=snapshot), file.commands, options, owner, ports.millis())
+        draft = Draft(ports, metamodel, snapshot=snapshot)
+        if types:
+            put_types(draft, types)
+        attempt = Attempt(draft, file.commands, options, owner, ports.millis())
         attempt.run(remaining)
         plan.named |= attempt.kept
         plan.unidentified |= attempt.unidentified

@@ -34,6 +34,8 @@ class FileForm(JobForm, kw_only=True):
     file_id: str = ""
     file_name: str = ""
     delete_file: bool = False
+    # For a dry run: earlier dry runs whose changes it should see, separated by commas.
+    rests_on: str = ""
 
 
 class FinalizationForm(JobForm, kw_only=True):
@@ -106,7 +108,7 @@ def _file_request(call: Call, form: Form, file_format: str) -> tuple[str, SyncRe
         check_upload(call.ports.blobs, file_id := fields.file_id)
     # Nobody else knows the id of a file that came with the request.
     request = SyncRequest([file_id], reading, delete_files=bool(files) or fields.delete_file, options=options)
-    request.simulation = fields.simulation
+    request.simulation, request.rests_on = fields.simulation, list(filter(None, fields.rests_on.split(",")))[:1000]
     return fields.file_name or "file", request
 
 

@@ -5,7 +5,7 @@ from chalicelib.keys.keys import Key, Role
 from chalicelib.ports.paging import listed
 
 
-class KeyView(Fields, kw_only=True):
+class KeyView(Fields, kw_only=True, forbid_unknown_fields=True):
     name: str
     role: Role = "reader"
     sync_prefix: str | None = None

@@ -63,7 +63,7 @@ def check_command_count(count: int, limit: int | None) -> None:
     if limit is not None and count > limit:
         raise TooLarge(
             f"A one-call synchronization takes at most {limit:,} resources and this file has {count:,}, so nothing was "
-            "imported. Send it as batches to .../batch/json-job, then finalize."
+            "imported. Send it as batches to .../batch/json-job (or csv-job, excel-job), then finalize."
         )
 
 

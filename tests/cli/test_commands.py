@@ -1,0 +1,92 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+from uv import find_uv_bin
+
+from chalicelib.cli.main import load_commands
+from tests.support.commands import asset, tables
+from tests.support.environment import ADMIN_KEY
+from tests.support.processes import ROOT, stocktake
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a command on an embedded store. A list stands for a file of commands."""
+
+    def invoke(*arguments, fails=False):
+        file = tmp_path / "commands.json"
+        for argument in arguments:
+            if isinstance(argument, list):
+                file.write_text(json.dumps(argument))
+        words = [str(file if isinstance(argument, list) else argument) for argument in arguments]
+        result = CliRunner().invoke(load_commands(), words, env={"STOCKTAKE_DATA": str(tmp_path / "store")})
+        assert result.exit_code == fails, result.output or result.exception
+        return json.loads(result.stdout) if "--json" in words else result.stdout
+
+    return invoke
+
+
+def test_a_cycle_is_imported_searched_read_and_undone(run):
+    run("import", tables("orders", "gone"), "--sync", "db")
+    batch, finalization = run("import", [asset("orders", attributes={"Description": "new"})], "--sync", "db", "--missing", "mark", "--json")
+
+    assert "Description" in run("changes", batch["id"])
+    assert "gone" in run("search", "--status", "missing from source")
+    assert [job["id"] for job in run("jobs", "--limit", 2, "--json")] == [finalization["id"], batch["id"]]
+    assert [entry["kind"] for entry in run("history", "gone", "--json")] == ["missing", "added"]
+    assert [change["name"] for change in run("cycles", "db", "--between", 1, 2, "--json")] == ["gone", "orders"]
+    assert ("complete" in run("cycles", "db"), run("renames", batch["id"])) == (True, "Nothing looks renamed.\n")
+    assert "nothing to carry" in run("carry", "gone", "orders")
+    assert "Dry run. Assets: 1 updated, 1 restored." in run("undo", batch["id"], "--cycle", "--dry-run")
+    assert ": Assets: 1 updated, 1 restored." in run("undo", batch["id"], "--cycle")
+
+
+def test_holds_are_listed_dismissed_and_approved(run):
+    run("import", tables("a"), "--sync", "db")
+    assert "stocktake approve" in run("import", [], "--sync", "db", fails=True)
+    assert "1 assets of db stay" in run("dismiss", run("holds", "--json")[0]["id"])
+
+    run("import", [], "--sync", "db", fails=True)
+    (hold,) = run("holds", "--json")
+    assert ("no assets were seen" in run("holds"), "Table" in run("holds", hold["id"])) == (True, True)
+    assert "1 removed" in run("approve", hold["id"])
+    assert run("thresholds", "db", "--count", 5, "--json") == {"count": 5, "percent": 30, "marking": False}
+
+
+def test_a_name_cannot_drive_the_terminal(run):
+    run("import", tables("\x1b[2J[red]x"))
+
+    assert "\\x1b[2J[red]x" in run("search")
+
+
+def test_commands_work_on_a_served_store_both_ways(server, tmp_path):
+    file = tmp_path / "commands.json"
+    file.write_text(json.dumps(tables("a")))
+    key = stocktake("keys", "create", "nightly", "--role", "writer", "--data", server.folder).stdout.strip()
+
+    assert stocktake("import", file, "--url", server.url, "--key", key).returncode == 0
+
+    refused = stocktake("cancel", "nothing", STOCKTAKE_URL=server.url, STOCKTAKE_KEY=ADMIN_KEY)
+    assert (refused.returncode, refused.stderr) == (1, "Error: There is no job nothing. See: stocktake jobs\n")
+    assert server.api.names() == ["a"]
+
+
+def test_the_installed_wheel_works_outside_the_checkout(tmp_path):
+    source, uv = tmp_path / "source", find_uv_bin()
+    files = subprocess.check_output(["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True)
+    for name in files.splitlines():
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).write_bytes((ROOT / name).read_bytes())
+    subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, tmp_path / "venv"], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", tmp_path / "venv", source], check=True)
+    (tmp_path / "commands.json").write_text(json.dumps(tables("a")))
+
+    printed = subprocess.check_output([tmp_path / "venv/bin/stocktake", "import", "commands.json", "--data", "store"], cwd=tmp_path, text=True)
+
+    assert "1 added" in printed
+    (installed,) = (tmp_path / "venv/lib").glob("*/site-packages")
+    assert [name for name in files.splitlines() if name.startswith("chalicelib/") and not (installed / name).exists()] == []
