@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import msgspec
 
 from chalicelib.catalog.definitions import put_types
-from chalicelib.imports.carried_types import carried_types
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.metamodel import Metamodel
 from chalicelib.imports.attempt import Attempt
+from chalicelib.imports.carried_types import carried_types
 from chalicelib.imports.commands import CommandFile, Options
 from chalicelib.imports.groups import Fingerprint, Group, group_commands
 from chalicelib.ports import Ports

@@ -89,7 +89,7 @@ class Job(Document, kw_only=True):
 
     @property
     def is_simulation(self) -> bool:
-        return bool(self.request.get("simulation"))
+        return bool(self.request.get("simulation") or self.request.get("dryRun"))
 
     @property
     def execution(self) -> str:

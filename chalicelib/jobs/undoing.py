@@ -4,6 +4,7 @@ import msgspec
 
 from chalicelib.errors import Busy, Invalid
 from chalicelib.integrations.stored import find_integration
+from chalicelib.jobs import record_runs
 from chalicelib.jobs.cycle_jobs import whole_of
 from chalicelib.jobs.integrations import pause
 from chalicelib.jobs.job import Job, new_job
@@ -26,6 +27,11 @@ def start_undo(ports: Ports, by: str, job: Job, *, whole_cycle: bool = False, dr
     if unfinished := next((member for member in members if not member.is_finished), None):
         raise Busy(f"Job {unfinished.id} has not ended. Wait for it, or cancel it, and undo then.")
     name = f"Undo cycle {job.cycle} of {job.sync_id}" if whole_cycle and job.cycle else f"Undo: {job.name}"
+    if job.workflow == record_runs.WORKFLOW:
+        undo = record_runs.start_undo(ports, by, job, dry_run)
+        if not dry_run:
+            _pause_schedule(ports, job)
+        return undo
     remark = "" if dry_run else _pause_schedule(ports, job)
     # In the same queue, so that it does not run in the middle of a later job of the same id.
     undo = new_job(

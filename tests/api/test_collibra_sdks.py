@@ -42,13 +42,18 @@ def test_two_cycles_through_the_sdks(server, tmp_path):
     assert {entry.resource_type: entry.counters.added for entry in summary.resource_types}["ASSET"] == 3
 
     second = imports.synchronize_json_in_job(
-        sync_id, file=file([described, column("a.x", "a")]), finalization_strategy="CHANGE_STATUS", missing_asset_status_id=MISSING
+        sync_id,
+        file=file([described, column("a.x", "a")]),
+        finalization_strategy="CHANGE_STATUS",
+        missing_asset_status_id=MISSING,
     )
     assert ended(second).result == "SUCCESS"
 
     assets = {found.name: found for found in collibra_core.AssetsApi(core).find_assets(limit=0).results}
     assert sorted(name for name, found in assets.items() if found.status.id == MISSING) == ["b", "b.x"]
-    assert [found.value for found in collibra_core.AttributesApi(core).find_attributes(asset_id=assets["a"].id).results] == ["Orders"]
+    assert [
+        found.value for found in collibra_core.AttributesApi(core).find_attributes(asset_id=assets["a"].id).results
+    ] == ["Orders"]
     relations = collibra_core.RelationsApi(core).find_relations(target_id=assets["a"].id).results
     assert [relation.source.name for relation in relations] == ["a.x"]
     assert collibra_core.DomainsApi(core).find_domains(name="Warehouse").results[0].community.name == "Data"
@@ -56,7 +61,10 @@ def test_two_cycles_through_the_sdks(server, tmp_path):
 
     failed = ended(imports.import_json_in_job(file=file([asset("c", "Nonsense")])))
     assert results.find_import_errors(failed.id).results[0].command.indices == [1]
-    assert (imports.exists(sync_id), imports.find_synchronization_infos().results[0].synchronization_id) == (True, sync_id)
+    assert (imports.exists(sync_id), imports.find_synchronization_infos().results[0].synchronization_id) == (
+        True,
+        sync_id,
+    )
     imports.evict_synchronization_cache(sync_id)
     imports.remove_synchronization(sync_id)
     assert imports.exists(sync_id) is False
@@ -67,7 +75,9 @@ def test_a_chunked_and_compressed_request_arrives_whole(server):
     packed = gzip.compress(body)
     headers = {"Authorization": f"Bearer {ADMIN_KEY}", "Content-Type": content_type, "Content-Encoding": "gzip"}
 
-    reply = urllib3.request("POST", f"{server.url}/rest/2.0/import/json-job", body=iter([packed[:50], packed[50:]]), headers=headers)
+    reply = urllib3.request(
+        "POST", f"{server.url}/rest/2.0/import/json-job", body=iter([packed[:50], packed[50:]]), headers=headers
+    )
 
     server.api.wait(reply.json())
     assert server.api.names() == ["a"]

@@ -31,7 +31,9 @@ def run(tmp_path):
 
 def test_a_cycle_is_imported_searched_read_and_undone(run):
     run("import", tables("orders", "gone"), "--sync", "db")
-    batch, finalization = run("import", [asset("orders", attributes={"Description": "new"})], "--sync", "db", "--missing", "mark", "--json")
+    batch, finalization = run(
+        "import", [asset("orders", attributes={"Description": "new"})], "--sync", "db", "--missing", "mark", "--json"
+    )
 
     assert "Description" in run("changes", batch["id"])
     assert "gone" in run("search", "--status", "missing from source")
@@ -76,7 +78,9 @@ def test_commands_work_on_a_served_store_both_ways(server, tmp_path):
 
 def test_the_installed_wheel_works_outside_the_checkout(tmp_path):
     source, uv = tmp_path / "source", find_uv_bin()
-    files = subprocess.check_output(["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True)
+    files = subprocess.check_output(
+        ["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True
+    )
     for name in files.splitlines():
         if (ROOT / name).is_file():
             (source / name).parent.mkdir(parents=True, exist_ok=True)
@@ -85,8 +89,12 @@ def test_the_installed_wheel_works_outside_the_checkout(tmp_path):
     subprocess.run([uv, "pip", "install", "--quiet", "--python", tmp_path / "venv", source], check=True)
     (tmp_path / "commands.json").write_text(json.dumps(tables("a")))
 
-    printed = subprocess.check_output([tmp_path / "venv/bin/stocktake", "import", "commands.json", "--data", "store"], cwd=tmp_path, text=True)
+    printed = subprocess.check_output(
+        [tmp_path / "venv/bin/stocktake", "import", "commands.json", "--data", "store"], cwd=tmp_path, text=True
+    )
 
     assert "1 added" in printed
     (installed,) = (tmp_path / "venv/lib").glob("*/site-packages")
-    assert [name for name in files.splitlines() if name.startswith("chalicelib/") and not (installed / name).exists()] == []
+    assert [
+        name for name in files.splitlines() if name.startswith("chalicelib/") and not (installed / name).exists()
+    ] == []

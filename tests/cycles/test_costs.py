@@ -8,27 +8,33 @@ from chalicelib.catalog.ids import partition_of
 from chalicelib.cycles.manifest_store import forget_cached_manifests
 from tests.support.aws import wait_for_executions
 from tests.support.commands import warehouse
-from tests.support.permissions import observers
+from tests.support.permissions import observing
 
 
 @contextmanager
 def recording():
     calls = []
-    observers.append(calls.append)
-    try:
+    with observing(calls.append):
         yield calls
         wait_for_executions()
-    finally:
-        observers.remove(calls.append)
 
 
 def touched(calls):
-    return {word for call in calls if call.service == "dynamodb" for word in json.dumps(call.parameters, default=str).split('"')}
+    return {
+        word
+        for call in calls
+        if call.service == "dynamodb"
+        for word in json.dumps(call.parameters, default=str).split('"')
+    }
 
 
 def rows_written(calls):
     single = sum(call.operation == "PutItem" for call in calls)
-    several = [call.parameters.get("TransactItems") or next(iter(call.parameters["RequestItems"].values())) for call in calls if "Write" in call.operation]
+    several = [
+        call.parameters.get("TransactItems") or next(iter(call.parameters["RequestItems"].values()))
+        for call in calls
+        if "Write" in call.operation
+    ]
     return single + sum(map(len, several))
 
 
@@ -44,7 +50,10 @@ def test_an_unchanged_cycle_touches_no_asset_and_makes_few_requests_at_any_size(
         assert assets & touched(first_load)
 
         jobs = [lambda id=sync_id, half=half: api.batch(id, half, wait=False) for half in halves]
-        jobs += [lambda id=sync_id: api.finalize(id, wait=False), lambda id=sync_id, file=commands: api.sync(id, file, wait=False)]
+        jobs += [
+            lambda id=sync_id: api.finalize(id, wait=False),
+            lambda id=sync_id, file=commands: api.sync(id, file, wait=False),
+        ]
         for number, start in enumerate(jobs):
             forget_cached_manifests()
             with recording() as calls:

@@ -99,7 +99,9 @@ def test_with_nothing_to_take_away_there_is_no_hold(embedded):
     assert (outcome(api.finalize("db")), api.holds()) == ("COMPLETED/SUCCESS", [])
 
 
-@pytest.mark.parametrize(("tracked", "sent", "is_held"), [(3, 0, True), (60, 10, False), (60, 9, True), (200, 140, False), (200, 139, True)])
+@pytest.mark.parametrize(
+    ("tracked", "sent", "is_held"), [(3, 0, True), (60, 10, False), (60, 9, True), (200, 140, False), (200, 139, True)]
+)
 def test_a_mass_deletion_is_held(embedded, tracked, sent, is_held):
     api = embedded.api
     api.sync("db", many(tracked))

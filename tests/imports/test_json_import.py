@@ -14,13 +14,25 @@ def test_an_import_is_read_back(api):
     job = api.load(
         [
             *CONTAINERS,
-            column("t>c", "t", displayName="c", status="Accepted", tags=["pii"], attributes={"Column Position": 2, "Is Nullable": "True"}),
+            column(
+                "t>c",
+                "t",
+                displayName="c",
+                status="Accepted",
+                tags=["pii"],
+                attributes={"Column Position": 2, "Is Nullable": "True"},
+            ),
             asset("t", attributes={"Description": ["one", "two"]}, relations={HAS_COLUMNS: ["t>c"]}),
         ]
     )
 
     found = api.asset("t>c")
-    assert [found["displayName"], *(found[field]["name"] for field in ("type", "status", "domain"))] == ["c", "Column", "Accepted", "Warehouse"]
+    assert [found["displayName"], *(found[field]["name"] for field in ("type", "status", "domain"))] == [
+        "c",
+        "Column",
+        "Accepted",
+        "Warehouse",
+    ]
     assert (api.attributes("t>c"), api.tags("t>c")) == ({"Column Position": [2], "Is Nullable": [True]}, ["pii"])
     assert api.relations() == [("t>c", "t")]
     assert api.summary(job) == {
@@ -33,13 +45,22 @@ def test_an_import_is_read_back(api):
 
 
 def test_what_is_supplied_replaces_and_the_rest_is_kept(api):
-    api.load([*tables("t", "u"), column("c", "t", tags=["x"], attributes={"Description": "old", "Definition": "kept", "Note": "n"})])
+    api.load(
+        [
+            *tables("t", "u"),
+            column("c", "t", tags=["x"], attributes={"Description": "old", "Definition": "kept", "Note": "n"}),
+        ]
+    )
 
     job = api.load([asset("c", None, attributes={"Description": "new", "Note": []}, relations={IN_TABLE: ["u"]})])
 
     assert (api.attributes("c"), api.tags("c")) == ({"Description": ["new"], "Definition": ["kept"]}, ["x"])
     assert api.relations() == [("c", "u")]
-    assert api.summary(job) == {"ASSET": {"updated": 1}, "ATTRIBUTE": {"updated": 1, "removed": 1}, "RELATION": {"added": 1, "removed": 1}}
+    assert api.summary(job) == {
+        "ASSET": {"updated": 1},
+        "ATTRIBUTE": {"updated": 1, "removed": 1},
+        "RELATION": {"added": 1, "removed": 1},
+    }
     (change,) = api.results(f"/v1/jobs/{job['id']}/changes")
     assert [change[side]["attributes"]["Description"] for side in ("before", "after")] == [["old"], ["new"]]
     assert [change[side]["relations"][0]["name"] for side in ("before", "after")] == ["t", "u"]
@@ -80,7 +101,10 @@ def test_continuing_on_error_leaves_out_failed_commands_whole_and_what_needs_the
 def test_an_import_stops_at_its_hundredth_error(embedded):
     commands = [*tables("before"), *(asset(f"x{n}", "Nonsense") for n in range(100)), asset("after")]
 
-    assert (outcome(embedded.api.load(commands, continueOnError=True)), embedded.api.names()) == ("COMPLETED/ABORTED", ["before"])
+    assert (outcome(embedded.api.load(commands, continueOnError=True)), embedded.api.names()) == (
+        "COMPLETED/ABORTED",
+        ["before"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -133,7 +157,9 @@ def test_a_bad_file_is_refused_with_its_cause(embedded, file, cause):
     assert (outcome(job), cause in job["message"], len(embedded.api.errors(job))) == ("ERROR/FAILURE", True, 1), job
 
 
-@pytest.mark.parametrize("file", [b"\xef\xbb\xbf" + GOOD, GOOD.decode().encode("utf-16"), gzip.compress(GOOD)], ids=["bom", "utf-16", "gzip"])
+@pytest.mark.parametrize(
+    "file", [b"\xef\xbb\xbf" + GOOD, GOOD.decode().encode("utf-16"), gzip.compress(GOOD)], ids=["bom", "utf-16", "gzip"]
+)
 def test_files_as_people_save_them(api, file):
     api.load(file)
 
@@ -141,7 +167,19 @@ def test_files_as_people_save_them(api, file):
 
 
 def test_any_text_is_a_name(api):
-    names = ["T", "t", " t", "订单 😀", 'say "hi"', "a/b%2F", "<script>", "nul\0", "line\nbreak", "é" * 4000, "é" * 3999]
+    names = [
+        "T",
+        "t",
+        " t",
+        "订单 😀",
+        'say "hi"',
+        "a/b%2F",
+        "<script>",
+        "nul\0",
+        "line\nbreak",
+        "é" * 4000,
+        "é" * 3999,
+    ]
 
     api.sync("db", tables(*names))
 

@@ -58,7 +58,11 @@ def test_requests_get_409_from_a_finalization_s_acceptance_to_its_end(stepper):
     api.batch("db", tables("a"), wait=False)
     api.finalize("db", wait=False)
 
-    for request in (lambda: api.batch("db", []), lambda: api.finalize("db"), lambda: api.call("DELETE", sync_path("db"))):
+    for request in (
+        lambda: api.batch("db", []),
+        lambda: api.finalize("db"),
+        lambda: api.call("DELETE", sync_path("db")),
+    ):
         with pytest.raises(Refused) as refusal:
             request()
         assert refusal.value.status == 409
@@ -184,7 +188,9 @@ def test_two_jobs_that_create_the_same_things_end_with_one_of_each(stepper):
 def test_a_name_taken_between_planning_and_writing_is_not_taken_twice(stepper):
     api = stepper.api
     api.load(tables("a"))
-    renaming = api.load([{"resourceType": "Asset", "identifier": {"id": api.asset("a")["id"]}, "name": "b"}], wait=False)
+    renaming = api.load(
+        [{"resourceType": "Asset", "identifier": {"id": api.asset("a")["id"]}, "name": "b"}], wait=False
+    )
     until_step(stepper, "Apply")
 
     meanwhile(stepper, lambda: api.load([asset("b")], wait=False))

@@ -36,7 +36,11 @@ def test_two_cycles_differ_by_their_net_changes(api):
 
     changes = list(api.results("/v1/syncs/db/difference", **{"from": 1, "to": 3}))
 
-    assert [(change["kind"], change["name"]) for change in changes] == [("updated", "drifts"), ("removed", "gone"), ("added", "new")]
+    assert [(change["kind"], change["name"]) for change in changes] == [
+        ("updated", "drifts"),
+        ("removed", "gone"),
+        ("added", "new"),
+    ]
     assert (changes[0]["before"]["tags"], changes[0]["after"]["tags"]) == (["a"], ["c"])
     assert [cycle["number"] for cycle in api.results("/v1/syncs/db/cycles", limit=2)] == [3, 2, 1]
 

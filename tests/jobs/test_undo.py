@@ -23,7 +23,9 @@ def test_ten_thousand_curated_assets_come_back_whole(embedded):
 
     def catalog():
         fields = ("id", "name", "attributes", "tags", "responsibilities", "owners", "status", "created_on")
-        return [[getattr(held, name) for name in fields] for held in find_assets(embedded.ports, AssetFilter())], api.relations()
+        return [
+            [getattr(held, name) for name in fields] for held in find_assets(embedded.ports, AssetFilter())
+        ], api.relations()
 
     before = catalog()
     disaster = api.sync("db", [], force=True)
@@ -48,7 +50,11 @@ def test_a_whole_cycle_is_undone_and_the_next_does_it_again(api):
     undone = undo(api, cycle(), cycle=True)
 
     assert undone["counts"] == {"added": 0, "updated": 1, "missing": 0, "restored": 2, "removed": 2}
-    assert (set(api.statuses().values()), api.tags("kept"), api.relations()) == ({"Candidate"}, [], [("gone.c", "gone")])
+    assert (set(api.statuses().values()), api.tags("kept"), api.relations()) == (
+        {"Candidate"},
+        [],
+        [("gone.c", "gone")],
+    )
     cycle()
     assert (api.statuses()["gone"], api.tags("kept"), len(api.names())) == ("Missing from source", ["new"], 5)
 
@@ -62,7 +68,10 @@ def test_undoing_a_first_import_removes_its_empty_containers(api):
 def test_what_has_changed_since_is_left_and_reported(embedded):
     api = embedded.api
     api.sync("db", [*tables("removed"), asset("old", attributes={"Description": "1", "Note": "1"})])
-    job = api.sync("db", [asset("old", attributes={"Description": "2", "Note": "2"}), *tables("edited", "related", "plain", "spare")])
+    job = api.sync(
+        "db",
+        [asset("old", attributes={"Description": "2", "Note": "2"}), *tables("edited", "related", "plain", "spare")],
+    )
     spare = api.asset("spare")["id"]
     api.load([asset("old", attributes={"Description": "mine"}), asset("edited", tags=["x"]), column("c", "related")])
     api.load([{"resourceType": "Asset", "identifier": {"id": spare}, "name": "removed"}])
@@ -95,7 +104,13 @@ def test_swapped_names_are_swapped_back(embedded):
 
 def test_an_undo_can_be_previewed_and_itself_undone(embedded):
     api = embedded.api
-    job = api.load([*CONTAINERS, asset("a") | {"identifier": {"externalSystemId": "s", "externalEntityId": "1"}, "name": "a", "domain": DOMAIN}])
+    job = api.load(
+        [
+            *CONTAINERS,
+            asset("a")
+            | {"identifier": {"externalSystemId": "s", "externalEntityId": "1"}, "name": "a", "domain": DOMAIN},
+        ]
+    )
 
     preview = undo(api, job, dryRun=True)
     assert (api.changes(preview), api.names()) == ([("removed", "a")], ["a"])

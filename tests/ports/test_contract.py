@@ -71,7 +71,9 @@ def test_a_partition_is_read_in_order_from_any_place(rows):
 
 def test_an_index_is_ordered_filtered_and_paged(rows):
     names = [f"n{number:02}" for number in range(30)]
-    rows.write_many([listed_row(name, ("red", "blue", "green")[at % 3], "big" if at < 6 else None) for at, name in enumerate(names)])
+    rows.write_many(
+        [listed_row(name, ("red", "blue", "green")[at % 3], "big" if at < 6 else None) for at, name in enumerate(names)]
+    )
     things = Selection({0: ["thing"]})
 
     assert found(rows, things, page=7) == names

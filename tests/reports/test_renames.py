@@ -26,9 +26,15 @@ def carry(api, old, new, **body):
 
 
 def test_a_renamed_column_is_proposed_with_its_evidence(api):
-    found = renames(api, schema("s", orders=ORDERS), schema("s", orders={"id": "int", "amount": "numeric", "placed": "date", "note": "text"}))
+    found = renames(
+        api,
+        schema("s", orders=ORDERS),
+        schema("s", orders={"id": "int", "amount": "numeric", "placed": "date", "note": "text"}),
+    )
 
-    assert found == {("s>orders>total", "s>orders>amount"): ["the same Technical Data Type", "the same Column Position"]}
+    assert found == {
+        ("s>orders>total", "s>orders>amount"): ["the same Technical Data Type", "the same Column Position"]
+    }
 
 
 def test_renames_are_found_inside_renamed_parents(embedded):
@@ -55,7 +61,13 @@ def test_hand_made_work_is_carried_with_children_and_can_be_undone(api):
     steward = {"Business Steward": [{"user": {"id": "00000000-0000-0000-0000-000000900003"}}]}
     api.load(
         [
-            asset("s>orders", status="Approved", tags=["gold"], attributes={"Description": "mine", "Note": "old"}, responsibilities=steward),
+            asset(
+                "s>orders",
+                status="Approved",
+                tags=["gold"],
+                attributes={"Description": "mine", "Note": "old"},
+                responsibilities=steward,
+            ),
             asset("s>orders>total", "Column", attributes={"Description": "with tax"}),
             asset("Revenue", "Business Term", relations={f"{REPRESENTS}:TARGET": ["s>orders>total"]}),
         ]
@@ -74,7 +86,10 @@ def test_hand_made_work_is_carried_with_children_and_can_be_undone(api):
         (["tags", "responsibilities", "Description", "status"], ["Note"]),
         (["Description", "relation to Revenue"], []),
     ]
-    assert (api.attributes("s>purchases"), api.statuses()["s>purchases"]) == ({"Description": ["mine"], "Note": ["new"]}, "Approved")
+    assert (api.attributes("s>purchases"), api.statuses()["s>purchases"]) == (
+        {"Description": ["mine"], "Note": ["new"]},
+        "Approved",
+    )
     assert ("Revenue", "s>purchases>total") in api.relations(relationTypeId=REPRESENTS)
     api.wait(api.post(f"/v1/jobs/{done['jobId']}/undo"))
     assert (api.attributes("s>purchases"), len(api.relations(relationTypeId=REPRESENTS))) == ({"Note": ["new"]}, 1)

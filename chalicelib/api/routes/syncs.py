@@ -18,7 +18,8 @@ from chalicelib.api.routes.imports import IMPORT, SYNC, require_writable
 from chalicelib.api.routing import Call, route
 from chalicelib.cycles.listing import find_cycles, find_markers
 from chalicelib.cycles.marker import RESERVED_PREFIX, Cycle, Hold, Marker, Outcome, Strategy, Thresholds, load_marker
-from chalicelib.jobs import syncs
+from chalicelib.jobs import record_runs, syncs
+from chalicelib.jobs.job import load_job
 from chalicelib.jobs.queue import load_queue
 
 _CYCLES_SHOWN = 50
@@ -133,6 +134,8 @@ def list_holds(call: Call, query: CursorQuery) -> CursorPage[HoldView]:
 def approve_hold(call: Call, hold_id: str, body: ApprovalBody) -> JobView:
     """Let a held finalization take its assets away, except those seen since."""
     require_say_over(call, syncs.find_hold(call.ports, hold_id)[0].sync_id)
+    if (held := load_job(call.ports, hold_id)).workflow == record_runs.WORKFLOW:
+        return job_view(record_runs.start_approval(call.ports, call.key.name, held, body.dry_run))
     return job_view(syncs.approve_hold(call.ports, call.key.name, hold_id, body.dry_run))
 
 
