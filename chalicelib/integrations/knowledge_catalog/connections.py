@@ -1,16 +1,25 @@
-"""Pooled HTTP connections that follow no redirect, so a token goes only where it was addressed."""
+"""HTTP connections that follow no redirect, so a token goes only where it was addressed."""
 
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import requests
 import urllib3
 
 from chalicelib.integrations.knowledge_catalog.addresses import is_loopback
 
-_TIMEOUT = urllib3.Timeout(connect=5, read=20)
+READ_SECONDS = 20
+_TIMEOUT = urllib3.Timeout(connect=5, read=READ_SECONDS)
 
 
-def pool_for(url: str, size: int = 1) -> urllib3.PoolManager:
+def session_for(url: str) -> requests.Session:
+    """For Google's library, whose urllib3 transport needs a package that the Lambda lacks."""
+    session = requests.Session()
+    session.max_redirects, session.trust_env = 0, not is_loopback(url)
+    return session
+
+
+def pool_for(url: str, size: int) -> urllib3.PoolManager:
     """urllib3 rather than requests, which takes several times the CPU for each of the many small calls."""
     proxy = getproxies().get("https")
     if proxy and not is_loopback(url) and not proxy_bypass(urlsplit(url).netloc):

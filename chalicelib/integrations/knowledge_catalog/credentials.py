@@ -8,17 +8,18 @@ import os
 import re
 import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
 from google.auth import aws, exceptions
 from google.auth.credentials import Credentials
-from google.auth.transport.urllib3 import Request
+from google.auth.transport.requests import Request
 from google.oauth2 import service_account
 
 from chalicelib.errors import Invalid
 from chalicelib.integrations.knowledge_catalog.addresses import check_address
-from chalicelib.integrations.knowledge_catalog.connections import pool_for
+from chalicelib.integrations.knowledge_catalog.connections import READ_SECONDS, session_for
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _AWS_TOKEN = "urn:ietf:params:aws:token-type:aws4_request"
@@ -68,8 +69,8 @@ class Identity:
 
     def _refresh(self) -> None:
         try:
-            with pool_for(self._token_url) as pool:
-                self._credentials.refresh(Request(pool))  # type: ignore[no-untyped-call]
+            with session_for(self._token_url) as session:
+                self._credentials.refresh(partial(Request(session), timeout=READ_SECONDS))  # type: ignore[no-untyped-call]
         except exceptions.TransportError as error:
             raise ConnectionError(f"Google's token service could not be reached: {error}") from error
         except exceptions.GoogleAuthError as error:

@@ -1,4 +1,5 @@
 import json
+import socket
 
 import pytest
 
@@ -33,6 +34,15 @@ def test_a_key_file_saved_on_windows_works(google):
 def test_a_revoked_key_is_refused_with_googles_reason(google):
     with pytest.raises(Invalid, match=r"Google refused the secret 'gcp'.*Invalid signature"):
         Identity("gcp", google.key(private_key=key_pair("someone else")[0])).token()
+
+
+def test_a_token_service_that_is_down_is_a_passing_fault(google):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        identity = Identity("gcp", google.key(token_uri=f"http://127.0.0.1:{deaf.getsockname()[1]}/token"))
+
+        with pytest.raises(ConnectionError, match="token service could not be reached"):
+            identity.token()
 
 
 def test_federation_signs_with_the_role_and_sends_no_secret(google):
