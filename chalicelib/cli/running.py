@@ -1,17 +1,21 @@
 """Running an integration from the command line, and printing what a job found."""
 
+import time
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import islice, takewhile
 from typing import Annotated
 
 import typer
 
-from chalicelib.cli.output import print_json, say, wait_for
-from chalicelib.cli.service import Fields, Service, segment
+from chalicelib.cli.diff import print_changes
+from chalicelib.cli.output import print_json, printable, say, wait_for
+from chalicelib.cli.service import EmbeddedService, Fields, Refused, Service, segment
 
 # 1 is a failure and 2 a wrong call.
 DRIFT_EXIT = 3
 FINDINGS_SHOWN = 200
+_NOTICE_SECONDS = 20
 _COLOURS = {"breaking": "red", "problem": "red", "added": "green", "restored": "green", "summary": None}
 
 
@@ -44,10 +48,15 @@ def run_and_report(
 
 
 def run_to_end(
-    service: Service, name: str, dry_run: bool = False, schemas: Sequence[str] = (), settings: Fields | None = None
+    service: Service,
+    name: str,
+    dry_run: bool = False,
+    schemas: Sequence[str] = (),
+    settings: Fields | None = None,
+    full: bool = False,
 ) -> Fields:
     """With `settings`, a dry run of an integration as it is not yet saved."""
-    body = {"dryRun": dry_run, "schemas": list(schemas), "settings": settings}
+    body = {"dryRun": dry_run, "schemas": list(schemas), "settings": settings, "full": full}
     return wait_for(service, service.call("POST", f"/v1/integrations/{segment(name)}/runs", body=body))
 
 
@@ -61,7 +70,12 @@ def report_run(
 ) -> None:
     """Prints the drift of a job that has ended. Exits with 1 unless it succeeded, and with 3 as `fail_on` says."""
     report = drift_of(service, job["id"], limit)
-    print_report(report, Format.json if as_json else style, job)
+    style = Format.json if as_json else style
+    if style == Format.text and job["message"].startswith("Dry run") and not (report["findings"] or report["omitted"]):
+        # What a sync of records would write is no drift, but is what its dry run is for.
+        print_changes(islice(service.results(f"/v1/jobs/{job['id']}/changes"), limit), when_empty=None)
+    print_report(report, style, job)
+    await_notice(service, job)
     if job["result"] != "SUCCESS":
         raise typer.Exit(1)
     exit_on_drift(report, fail_on)
@@ -85,6 +99,23 @@ def print_report(report: Fields, style: Format, job: Fields) -> None:
         return
     for sort, line in text_lines(msgspec.convert(report, Report)):
         say(line, _COLOURS.get(sort, "yellow"))
+
+
+def await_notice(service: Service, job: Fields) -> None:
+    """Embedded, a job's notification is sent by this process, so it must not end first."""
+    if not isinstance(service, EmbeddedService):
+        return
+    from chalicelib.jobs.notifications.notices import notice_id
+
+    try:
+        notice = service.call("GET", f"/rest/2.0/jobs/{notice_id(job['id'])}")
+    except Refused:  # Nobody is to be told.
+        return
+    patience = time.monotonic() + _NOTICE_SECONDS
+    *_, state = notice, *takewhile(lambda _: time.monotonic() < patience, service.watch(notice))
+    if state["result"] != "SUCCESS":
+        cause = state["message"] or "Not delivered yet. `stocktake serve` would keep trying."
+        typer.secho(printable(f"Notification: {cause}"), fg="yellow", err=True)
 
 
 def exit_on_drift(report: Fields, fail_on: FailOn | None) -> None:

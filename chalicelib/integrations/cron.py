@@ -32,7 +32,7 @@ class Cron:
         self._seconds = _seconds(seconds)
         for position, pattern, form in _UNSUPPORTED:
             if re.search(pattern, fields[position]):
-                raise Invalid(f"{form} is not supported in a cron expression. Name the values one by one.")
+                raise Invalid(f"{form} is not supported in a cron expression. Use lists and ranges.")
         if fields[_DAY_OF_WEEK] == "L":  # On its own, the last day of every week.
             fields[_DAY_OF_WEEK] = "SAT"
         try:

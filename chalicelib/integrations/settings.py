@@ -8,6 +8,8 @@ import msgspec
 from chalicelib.cycles.marker import Thresholds
 from chalicelib.errors import Invalid
 
+Occasion = Literal["changed", "breaking", "failed", "held"]
+
 
 class Section(msgspec.Struct, kw_only=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
     """A part of the settings. An unknown key is an error, since a misspelt `exclude` would change what is synced."""
@@ -25,7 +27,10 @@ class Notify(Section, kw_only=True):
     # The name of the secret that holds the URL.
     webhook: str | None = None
     email: str | None = None
-    when: list[Literal["changed", "breaking", "failed", "held"]] = []
+    # The name of the secret whose value signs webhooks. Without one, the URL does.
+    signing_secret: str | None = None
+    # Empty: breaking, failed and held.
+    when: list[Occasion] = []
 
 
 class Settings(Section, kw_only=True, tag_field="kind"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -11,13 +11,12 @@ from chalicelib.integrations.kind import Context
 from chalicelib.integrations.kinds import entry_of, kind_named, parse_settings
 from chalicelib.integrations.schedules import next_fire
 from chalicelib.integrations.stored import Integration, check_name, find_integration, load_integration
+from chalicelib.jobs.notifications.recipients import Saved, check_recipients, invite
 from chalicelib.ports import Ports
 from chalicelib.ports.documents import commit, retrying
 
 MAX_SETTINGS_BYTES = 200_000
 REFRESH_MILLIS = timedelta(days=1) // timedelta(milliseconds=1)
-
-Saved = Literal["created", "updated", "unchanged"]
 
 
 def checked_entry(
@@ -32,6 +31,7 @@ def checked_entry(
         raise Invalid(f"{name!r} is of kind {replaced.entry['kind']}. Choose another name, or remove it first.")
     if settings.schedule and not next_fire(settings.schedule, ports.clock()):
         raise Invalid("The schedule would never fire. Check its day, month and year.")
+    check_recipients(settings.notify)
     secrets: dict[str, str] = {}
     if kind.take_secrets:
         settings, secrets = kind.take_secrets(settings, secret_prefix)
@@ -57,6 +57,7 @@ def save_integration(
             for secret, value in secrets.items():
                 ports.secrets.put(secret, value)
             if is_rewritten:
+                invite(ports, parse_settings(checked).notify)
                 commit(ports.rows, integration)
         return integration, saved
 

@@ -42,5 +42,5 @@ def changes_of(ports: Ports, job: Job) -> Sequenced[Change]:
 
 def is_held(ports: Ports, job: Job) -> bool:
     """Whether the job ended in a hold that is still open."""
-    marker = load_marker(ports.rows, job.sync_id) if job.sync_id and job.state == "ERROR" else None
+    marker = load_marker(ports.rows, job.sync_id) if job.sync_id and job.result != "SUCCESS" else None
     return bool(marker and marker.hold and marker.hold.id == job.id)

@@ -28,8 +28,12 @@ class RunRequest(msgspec.Struct, omit_defaults=True, rename="camel"):
     dry_run: bool = False
     # Empty: all.
     schemas: list[str] = []
+    # For records: compare them all, not only those changed lately.
+    full: bool = False
 
     def covers(self, other: "RunRequest") -> bool:
+        if other.full and not self.full:
+            return False
         return not self.schemas or (bool(other.schemas) and set(other.schemas) <= set(self.schemas))
 
 
@@ -140,8 +144,8 @@ def current_runs(ports: Ports, integration: Integration) -> tuple[Job | None, Jo
     return active, None
 
 
-def entry_in(work: Work) -> dict[str, Any]:
-    entry: dict[str, Any] = msgspec.json.decode(work.ports.blobs.get(_settings_blob(work.job.parent or work.job.id)))
+def entry_of_job(ports: Ports, job: Job) -> dict[str, Any]:
+    entry: dict[str, Any] = msgspec.json.decode(ports.blobs.get(_settings_blob(job.parent or job.id)))
     return entry
 
 
@@ -150,11 +154,13 @@ def context_of(work: Work) -> Context[Any]:
     job = work.job
     run_id = (job.parent or job.id) if job.type in ("RUN", "SCOPE") else None
     is_dry = bool(job.request.get("dryRun") or job.request.get("simulation"))
-    return Context(work.ports, job.integration or "", parse_settings(entry_in(work)), run_id, is_dry)
+    return Context(
+        work.ports, job.integration or "", parse_settings(entry_of_job(work.ports, work.job)), run_id, is_dry
+    )
 
 
 def kind_of(work: Work) -> Kind[Any]:
-    return kind_named(entry_in(work)["kind"])
+    return kind_named(entry_of_job(work.ports, work.job)["kind"])
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from chalicelib.catalog.tally import kinds_in
 from chalicelib.jobs.job import Job, load_job
+from chalicelib.jobs.notifications.notices import notice_of
 from chalicelib.jobs.queue import launch, load_queue
 from chalicelib.jobs.workflow import Done, Next, failed
 from chalicelib.ports import Ports
@@ -67,6 +68,9 @@ class Work:
             job.state, job.result, job.message = outcome.state, outcome.result, outcome.message[:4000]
             for secret in job.notes.get("unsavedSecrets", ()):
                 self.ports.secrets.delete(secret)
+            if notice := notice_of(self.ports, job):
+                self.stage(lambda: [notice])
+                self.afterwards(lambda: launch(self.ports, notice))
             self.afterwards(self._report)
         self.save()
 

@@ -85,6 +85,7 @@ def as_chat(report: Report) -> str:
         name = found.name[:300].replace("`", "'")
         detail = detail_of(found)
         lines.append(f"• {LABELS[found.kind]}: {found.type} `{name}`{detail and f' ({detail})'}")
+    lines += [f"• not synced: {problem}" for problem in report.problems]
     lines += [*_more(report), f"Details: stocktake drift {report.job_id}"]
     return "\n".join(_one_line(line).replace("&", "&amp;").replace("<", "&lt;") for line in lines)
 

@@ -11,11 +11,13 @@ from chalicelib.api.lists import CursorPage, CursorQuery, Fields, cursor_page, e
 from chalicelib.api.routing import Call, route
 from chalicelib.errors import Invalid
 from chalicelib.integrations import stored
+from chalicelib.integrations.kinds import parse_settings
 from chalicelib.integrations.schedules import fire_times
 from chalicelib.integrations.settings import Schedule
 from chalicelib.integrations.stored import Integration, load_integration
 from chalicelib.jobs import integrations, probes, removals, runs
 from chalicelib.jobs.job import load_job
+from chalicelib.jobs.notifications.recipients import Saved, warnings_about
 from chalicelib.jobs.removals import Fate, RemovalRequest
 from chalicelib.jobs.runs import RunRequest
 from chalicelib.ports import Ports
@@ -35,7 +37,7 @@ class IntegrationState(Fields, kw_only=True):
     created_on: int
     modified_on: int
     # In the reply to a PUT.
-    saved: integrations.Saved | None = None
+    saved: Saved | None = None
     warnings: list[str] = []
 
 
@@ -54,6 +56,7 @@ class PurgeBody(DryRunQuery, kw_only=True, forbid_unknown_fields=True):
 
 class RunBody(DryRunQuery, kw_only=True, forbid_unknown_fields=True):
     schemas: Annotated[list[Annotated[str, msgspec.Meta(max_length=300)]], msgspec.Meta(max_length=200)] = []
+    full: bool = False
     # A dry run may use these instead of the saved ones.
     settings: Entry | None = None
 
@@ -96,7 +99,8 @@ def get_integration(call: Call, name: str) -> Entry:
 def put_integration(call: Call, name: str, query: DryRunQuery, body: Entry) -> Entry:
     """Create an integration or replace its settings. A password in a URL moves to the secret store."""
     integration, saved = integrations.save_integration(call.ports, name, _settings_in(body), dry_run=query.dry_run)
-    return _view(call.ports, integration, saved=saved)
+    warnings = warnings_about(call.ports, parse_settings(integration.entry).notify)
+    return _view(call.ports, integration, saved=saved, warnings=warnings)
 
 
 @route("DELETE", ONE, "admin")
@@ -127,7 +131,7 @@ def resume_integration(call: Call, name: str) -> Entry:
 @route("POST", ONE + "/runs", "admin")
 def start_run(call: Call, name: str, body: RunBody) -> JobView:
     """Start a run, or get the one that is under way."""
-    request = RunRequest(body.dry_run, body.schemas)
+    request = RunRequest(body.dry_run, body.schemas, body.full)
     if body.settings is not None:
         return job_view(runs.start_trial_run(call.ports, call.key.name, name, request, _settings_in(body.settings)))
     return job_view(runs.start_run(call.ports, call.key.name, name, request))

@@ -6,7 +6,7 @@ import typer
 
 from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
 from chalicelib.cli.output import print_json, print_table, say, wait_for, when
-from chalicelib.cli.running import FailOnOption, Format, FormatOption, Schemas, report_run, run_and_report
+from chalicelib.cli.running import FailOnOption, Format, FormatOption, Schemas, report_run, run_to_end
 from chalicelib.cli.service import Fields, Refused, Service, connect, segment
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="An integration's name.")]
@@ -73,6 +73,7 @@ def integrations(as_json: Json = False, data: Data = None, url: Url = None, key:
 def run(
     name: Name,
     schemas: Schemas = None,
+    full: Annotated[bool, typer.Option("--full", help="For records: compare them all.")] = False,
     fail_on: FailOnOption = None,
     style: FormatOption = Format.text,
     dry_run: DryRun = False,
@@ -86,7 +87,7 @@ def run(
     Example: stocktake run warehouse --fail-on breaking
     """
     with connect(data, url, key) as service:
-        run_and_report(service, name, dry_run, schemas or (), as_json, fail_on, style)
+        report_run(service, run_to_end(service, name, dry_run, schemas or (), full=full), as_json, fail_on, style)
 
 
 @app.command()
