@@ -37,7 +37,7 @@ def test_two_cycles_through_the_sdks(server, tmp_path):
     described = asset("a", attributes={"Description": "Orders"}, relations={HAS_COLUMNS: ["a.x"]})
     first = imports.synchronize_batch_json_in_job(sync_id, file=file([*tables("b"), described, column("a.x", "a")]))
     imports.synchronize_batch_json_in_job(sync_id, file=file([column("b.x", "b")]), continue_on_error=False)
-    assert ended(imports.synchronize_finalization_in_job(sync_id)).result == "SUCCESS"
+    assert ended(imports.synchronize_finalize_in_job(sync_id)).result == "SUCCESS"
     summary = results.get_import_job_summary(first.id)
     assert {entry.resource_type: entry.counters.added for entry in summary.resource_types}["ASSET"] == 3
 

@@ -15,7 +15,7 @@ TABLES = 2000
 ROUNDS = 3
 
 
-def cycle(api, sync_id, *files):
+def cycle(api, sync_id, files):
     for file in files:
         api.batch(sync_id, file, wait=False)
     job = api.finalize(sync_id, wait=False)
@@ -51,7 +51,7 @@ def run(report):
         baselines.append(seconds(lambda: json.loads(first)))
         with TemporaryDirectory() as folder, served(Path(folder)) as server:
             for name, file, expected, _ in steps:
-                times[name].append(seconds(partial(cycle, server.api, "bench", file)))
+                times[name].append(seconds(partial(cycle, server.api, "bench", [file])))
                 assert counted(server.api, "bench") == expected
     j = median(baselines)
     report.figure(f"J: json.loads of the {len(first) / 1e6:.0f} MB file", j, "s")

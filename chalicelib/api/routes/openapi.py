@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -41,6 +41,8 @@ def description() -> Json:
 
 def _shapes(found: Route) -> Json:
     parts = {part: found.hints.get(part) for part in ("query", "form", "body", "return")}
+    if Reply in get_args(parts["return"]):  # JSON, unless another format is asked for.
+        parts["return"] = get_args(parts["return"])[0]
     parts |= {f"form{number}": shape for number, shape in enumerate(found.file_forms)}
     return {part: shape for part, shape in parts.items() if shape not in (None, type(None), Reply)}
 
