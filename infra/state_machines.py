@@ -9,8 +9,17 @@ from chalicelib.jobs.workflow import Workflow, all_workflows
 FOLDER = Path(__file__).with_name("definitions")
 WORKER = "${WorkerArn}"
 
-# A step handles its own faults. These are Lambda's: throttling, a timeout, lack of memory. If they persist, the
-# execution fails and the clock tick starts another.
+# While other jobs use up the account's concurrency, a job waits its turn, for hours if it must.
+_WAIT_FOR_ROOM = {
+    "ErrorEquals": ["Lambda.TooManyRequestsException"],
+    "IntervalSeconds": 2,
+    "BackoffRate": 2,
+    "MaxDelaySeconds": 60,
+    "MaxAttempts": 200,
+    "JitterStrategy": "FULL",
+}
+# A step handles its own faults. These are Lambda's: a timeout, lack of memory. If they persist, the execution fails
+# and the clock tick starts another.
 _RETRY = {
     "ErrorEquals": ["States.ALL"],
     "IntervalSeconds": 2,
@@ -31,7 +40,7 @@ def definition(workflow: Workflow) -> dict[str, Any]:
             "Resource": "arn:aws:states:::lambda:invoke",
             "Parameters": {"FunctionName": WORKER, "Payload.$": "$"},
             "OutputPath": "$.Payload",
-            "Retry": [_RETRY],
+            "Retry": [_WAIT_FOR_ROOM, _RETRY],
             "Next": f"After {name}",
         }
         pause = {"Variable": "$.waitSeconds", "NumericGreaterThan": 0, "Next": "Wait"}

@@ -43,7 +43,7 @@ def test_two_cycles_through_the_collibra_sdk_with_an_upgrade_in_the_middle(stack
     printed = stack.run("deploy")
     assert api.get(f"/rest/2.0/jobs/{under_way}")["state"] == "WAITING"
     functions.delete_function_concurrency(**worker)
-    api.pause = lambda seconds: stack.tick()
+    api.pause = lambda seconds, pause=api.pause: (pause(seconds), stack.tick())
     batch(tables("sdk.new"))
     finalization = ended(sdk.synchronize_finalize_in_job("sdk").id)
 

@@ -34,12 +34,13 @@ def test_the_template_is_within_cloudformations_limits(stack):
     assert len(json.loads(text)["Resources"]) < 450
 
 
-def test_the_zip_needs_nothing_but_python_and_the_api_loads_no_driver(stack, tmp_path):
-    zipfile.ZipFile(stack.dist / "deployment.zip").extractall(tmp_path)
+def test_the_zip_needs_nothing_but_python_and_the_api_loads_no_driver(stack):
+    unpacked = Path(stack.scratch, "unpacked")
+    zipfile.ZipFile(stack.dist / "deployment.zip").extractall(unpacked)
 
     # ministack's own packages could hide a gap in the zip. With -S there are none.
     done = subprocess.run(
-        [lambda_python(), "-I", "-S", "-c", IMPORT_EVERYTHING, tmp_path], capture_output=True, text=True
+        [lambda_python(), "-I", "-S", "-c", IMPORT_EVERYTHING, unpacked], capture_output=True, text=True
     )
 
     assert done.returncode == 0, done.stderr

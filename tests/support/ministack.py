@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import boto3
 
@@ -31,6 +33,7 @@ _SETTINGS = {
 class Stack:
     endpoint: str
     folder: Path
+    scratch: str
     stage: str = "test"
 
     @property
@@ -52,7 +55,7 @@ class Stack:
         done = subprocess.run(
             [sys.executable, "-m", f"infra.{command}", *options],
             cwd=ROOT,
-            env=environment(AWS_ENDPOINT_URL=self.endpoint),
+            env=environment(AWS_ENDPOINT_URL=self.endpoint, TMPDIR=self.scratch),
             capture_output=True,
             text=True,
         )
@@ -86,15 +89,22 @@ class Stack:
 
 @contextmanager
 def deployed_stack(folder):
-    with _ministack(folder) as endpoint:
-        stack = Stack(endpoint, folder)
+    with TemporaryDirectory(dir=_roomy_memory()) as scratch, _ministack(folder, scratch) as endpoint:
+        stack = Stack(endpoint, folder, scratch)
         stack.run("package")
         stack.run("deploy")
         yield stack
 
 
+def _roomy_memory():
+    """Each cold start unpacks thousands of files, and ministack serves nothing while it deletes them from a disk."""
+    memory = Path("/dev/shm")
+    is_roomy = memory.is_dir() and shutil.disk_usage(memory).free > 4 << 30
+    return memory if is_roomy and not os.statvfs(memory).f_flag & os.ST_NOEXEC else None
+
+
 @contextmanager
-def _ministack(folder):
+def _ministack(folder, scratch):
     programs = peer_environment("ministack", "ministack==1.5.33", "aws-sam-translator", python=lambda_python())
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -108,7 +118,8 @@ def _ministack(folder):
         "LAMBDA_EXECUTOR": "local",
         "DOCKER_HOST": f"unix://{folder}/no-docker",
         "AWS_ENDPOINT_URL": endpoint,
-        "TMPDIR": str(folder),
+        "TMPDIR": scratch,
+        "SFN_WAIT_SCALE": "0.2",
     }
     with (
         (folder / "ministack.log").open("w") as log,
