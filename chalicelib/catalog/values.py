@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from chalicelib.catalog.resources import AttributeKind, AttributeType, Value
@@ -12,6 +13,10 @@ Scalar = str | bool | int | float
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
+# Those that can be read only one way, unlike 01/02/2027.
+_DATE_SPELLINGS = ("%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+# As a whole number, 2.000 is two to some and two thousand to others.
+_GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}\.000\s*")
 _LARGEST_INTEGER = 2**63 - 1
 # Smaller counts of milliseconds fall in 1970 to 1973. They are far likelier seconds, spreadsheet days or 20270104.
 _PLAUSIBLE_MILLIS = range(10**11, 253_402_300_800_000)
@@ -56,8 +61,8 @@ def _boolean(_: AttributeType, given: Scalar) -> bool:
 
 def _number(attribute_type: AttributeType, given: Scalar) -> int | float:
     text = str(given)
-    number = int(text) if text.isdecimal() else float(text)
-    if not math.isfinite(number) or "_" in text:
+    number = int(text) if text.removeprefix("-").isdecimal() else float(text)
+    if not math.isfinite(number) or "_" in text or (attribute_type.is_integer and _GROUPED.fullmatch(text)):
         raise ValueError
     if number == int(number) and abs(number) <= _LARGEST_INTEGER:
         return int(number)
@@ -73,8 +78,15 @@ def _date(_: AttributeType, given: Scalar) -> int:
             raise ValueError
         moment = _EPOCH + int(text) * _MILLISECOND
     else:
-        moment = datetime.fromisoformat(text)
+        moment = _moment(text)
     return (moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) - _EPOCH) // _MILLISECOND
+
+
+def _moment(text: str) -> datetime:
+    for spelling in _DATE_SPELLINGS if text[4:5] != "-" else ():
+        with suppress(ValueError):
+            return datetime.strptime(text, spelling).replace(tzinfo=UTC)
+    return datetime.fromisoformat(text)
 
 
 def _allowed(attribute_type: AttributeType, given: Scalar) -> str:

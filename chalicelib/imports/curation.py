@@ -49,6 +49,8 @@ def change_asset(
         status=metamodel.require(Status, status).id if status else held.status,
     )
     draft.put(asset)
+    if asset.type != held.type:
+        _check_relations(draft, asset.id)
     return asset
 
 
@@ -111,6 +113,16 @@ def remove_relation(draft: Draft, relation: Relation) -> None:
 def remove_asset(draft: Draft, asset_id: str) -> None:
     """With its attributes, relations and mappings. What it contains stays."""
     draft.remove(draft.require(Asset, asset_id).id)
+
+
+def _check_relations(draft: Draft, asset_id: str) -> None:
+    ends = draft.relations.all_of(asset_id)
+    draft.snapshot.load(other for _, other in ends)
+    for key, other in ends:
+        relation, entry = key.relation(asset_id, other), draft.metamodel.find(RelationType, key.type)
+        source, target = draft.get(relation.source), draft.get(relation.target)
+        if entry and isinstance(source, Asset) and isinstance(target, Asset):
+            check_ends(draft.metamodel, entry, source, target)
 
 
 def _characteristics(draft: Draft) -> Characteristics:

@@ -48,7 +48,11 @@ def read_commands(data: bytes, file_format: FileFormat) -> CommandFile:
     if file_format.format == "json":
         return read_json(data)
     template = parse_template(file_format.template) if file_format.template else None
-    return table_commands(_table(data, file_format, template), template, file_format.header_row)
+    table = _table(data, file_format, template)
+    try:
+        return table_commands(table, template, file_format.header_row)
+    except Invalid as error:
+        raise Invalid(f"{error}{table.hint}") from None
 
 
 def _table(data: bytes, file_format: FileFormat, template: Template | None) -> Table:

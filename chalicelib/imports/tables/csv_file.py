@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -103,7 +104,9 @@ def _rows(text: str, dialect: Dialect) -> list[NumberedRow]:
     try:
         return list(_parse(text, dialect, first))
     except Invalid:
-        return list(_parse(text, dialect, second))
+        with suppress(Invalid):
+            return list(_parse(text, dialect, second))
+        raise
 
 
 def _parse(text: str, dialect: Dialect, escape: str | None) -> Iterator[NumberedRow]:

@@ -1,6 +1,6 @@
 """Reads one sheet of a workbook, in a process of its own.
 
-A workbook of a few kilobytes can unpack to gigabytes, or name one cell so far out that the parser lays out billions
+A workbook of a few kilobytes can unpack to gigabytes, or name one cell so far out that the parser lays out gigabytes
 of empty ones and aborts. A child with a memory limit turns all of those into a refusal.
 """
 
@@ -37,4 +37,4 @@ def read_excel(data: bytes, sheet_name: str, sheet_index: int | None) -> Table:
     sheet = msgspec.msgpack.decode(child.stdout, type=Sheet | str)
     if isinstance(sheet, str):
         raise Invalid(sheet)
-    return Table(sheet.rows, faults=sheet.faults)
+    return Table(sheet.rows, faults=sheet.faults, hint=sheet.hint)

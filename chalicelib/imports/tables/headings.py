@@ -2,7 +2,9 @@
 
 import re
 from typing import Any
+from unicodedata import normalize
 
+from chalicelib.catalog.metamodel import loosely
 from chalicelib.errors import Invalid
 from chalicelib.imports.tables.formulas import unguard
 from chalicelib.imports.tables.table import OPENING_ROWS, Cells, Table
@@ -30,8 +32,9 @@ _DEFAULT_DOMAIN_TYPE = "Data Asset Domain"
 Columns = dict[str, str]
 
 
-def fields_named(cells: Cells) -> set[str]:
-    return {field for field in map(_field, cells) if field}
+def reads_like_header(cells: Cells) -> bool:
+    fields = set(map(_field, cells))
+    return "name" in fields and not fields.isdisjoint(("type", "domain", "community", "displayName"))
 
 
 def is_attribute_heading(heading: str) -> bool:
@@ -52,6 +55,9 @@ def template_from_header(table: Table) -> Template:
             _claim(relations.setdefault(relation[1], {}), _field(relation[2] or "name") or "", placeholder, heading)
         elif heading:
             attributes.setdefault(heading, []).append({"value": placeholder})
+    for column, heading in enumerate(table.header):
+        if _field(heading) in ("domain", "community"):
+            _check_one_spelling(table, column)
     asset = _asset(fields) | {
         "attributes": attributes or None,
         "relations": {key: [_related(key, columns, fields)] for key, columns in relations.items()} or None,
@@ -64,8 +70,10 @@ def _field(heading: str) -> str | None:
 
 
 def _take_header(table: Table) -> None:
-    named = [fields_named(cells) for _, cells in table.rows[:OPENING_ROWS]]
-    position = next((at for at, fields in enumerate(named) if fields & _NAMING), None)
+    named = [set(map(_field, cells)) for _, cells in table.rows[:OPENING_ROWS]]
+    # A title block may have a line such as "Name: Sales", so one with more fields goes first.
+    candidates = [at for at, fields in enumerate(named) if fields & _NAMING and _may_head(table, at, fields)]
+    position = min(candidates, key=lambda at: len(named[at] - {None}) < 2, default=None)
     if position is None:
         number, cells = table.rows[0]
         raise Invalid(
@@ -83,6 +91,24 @@ def _take_header(table: Table) -> None:
             if cell and column not in headed:
                 raise Invalid(f"Row {number} has a value in column {column + 1}, which has no heading. Give it one.")
     table.header = list(map(unguard, table.header))
+
+
+def _may_head(table: Table, position: int, fields: set[str | None]) -> bool:
+    """A row of data may hold a word such as "id" too, but then there is data above it."""
+    return len(fields - {None}) > 1 or all(sum(map(bool, cells)) < 2 for _, cells in table.rows[:position])
+
+
+def _check_one_spelling(table: Table, column: int) -> None:
+    """A slip here would quietly make a second domain, and in a sync move the row's asset there by deleting it."""
+    first_rows = {cells[column]: number for number, cells in reversed(table.rows) if column < len(cells)}
+    spellings: dict[str, str] = {}
+    for name in sorted(first_rows, key=first_rows.__getitem__):
+        other = spellings.setdefault(loosely(normalize("NFKC", name)).rstrip("."), name)
+        if other != name:
+            raise Invalid(
+                f"Row {first_rows[name]} has {name[:200]!a} in {table.column_name(column)}, and row "
+                f"{first_rows[other]} has {other[:200]!a}. Spell them alike, or if they are two, use two files."
+            )
 
 
 def _claim(columns: Columns, field: str, placeholder: str, heading: str) -> None:

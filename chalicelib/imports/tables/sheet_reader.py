@@ -36,6 +36,7 @@ _AS_TEXT: dict[type, Callable[[Any], str]] = {
 class Sheet(msgspec.Struct):
     rows: list[NumberedRow]
     faults: dict[tuple[int, int], str]
+    hint: str = ""
 
 
 def read_sheet(data: bytes, choice: str | int | None) -> Sheet:
@@ -52,8 +53,8 @@ def read_sheet(data: bytes, choice: str | int | None) -> Sheet:
     if (last_row + 1) * (last_column + 1) > MAX_CELLS:
         raise Invalid(TOO_LARGE)
     read = _as_text(_cells(sheet, has_merges))
-    if not read.rows:
-        raise Invalid(f"The sheet {name!r} is empty. The workbook's sheets are: {', '.join(workbook.sheet_names)}.")
+    if len(workbook.sheet_names) > 1:
+        read.hint = f" The sheet read was {name!r}; sheetName picks another of: {', '.join(workbook.sheet_names):.500}."
     return read
 
 
@@ -101,6 +102,8 @@ def _answer(data: bytes, choice: str | int | None) -> Sheet | str:
     except MemoryError:
         return TOO_LARGE
     except BaseException as error:  # The parser's panics are not Exceptions.
+        if "limit exceeded" in str(error):
+            return TOO_LARGE
         return f"The file cannot be read as a workbook ({str(error)[:200]}). Save it as .xlsx, or send CSV as CSV."
 
 

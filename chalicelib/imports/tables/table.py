@@ -25,6 +25,8 @@ class Table:
     can_shift: bool = False
     # Cells that hold no usable value, by row number and column, such as #N/A.
     faults: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    # Added to any complaint about the table.
+    hint: str = ""
     header: Cells = field(default_factory=list)
 
     def column_name(self, column: int) -> str:
