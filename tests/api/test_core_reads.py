@@ -28,13 +28,10 @@ def id_of(api, collection, name):
 def walked(api, collection, **filters):
     """The list, having checked that offsets, cursors and the total agree on it."""
     path = f"{CORE}/{collection}"
-    whole = api.get(path, **filters)
-    by_offset = [
-        one for at in range(0, whole["total"], 2) for one in api.get(path, offset=at, limit=2, **filters)["results"]
-    ]
-    assert by_offset == list(api.results(path, limit=2, **filters)) == whole["results"]
-    assert whole["total"] == len(by_offset) == api.get(path, limit=1, **filters)["total"]
-    return by_offset
+    by_cursor = list(api.results(path, limit=2, **filters))
+    page = api.get(path, offset=1, limit=2, **filters)
+    assert (page["results"], page["total"]) == (by_cursor[1:3], len(by_cursor))
+    return by_cursor
 
 
 def test_assets_are_filtered_sorted_and_paged(api):

@@ -75,9 +75,9 @@ def test_a_domain_of_several_parts_goes_as_a_job_and_the_next_cycle_brings_it_ba
 
     job = api.wait(send(api, "POST", "/domains/removalJobs", [domain["id"]]))
 
-    assert job["message"] == "Deleted. Assets: 2,025 removed."
+    assert job["message"] == f"Deleted. Assets: {len(commands) - 2:,} removed."
     assert [api.get(f"{CORE}/{kind}")["total"] for kind in ("assets", "relations", "domains")] == [0, 0, 1]
-    assert api.sync("s", commands)["message"] == "Assets: 2,025 added."
+    assert api.sync("s", commands)["message"] == f"Assets: {len(commands) - 2:,} added."
 
 
 def test_deleting_a_domain_spares_its_neighbours(local):
