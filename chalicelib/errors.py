@@ -1,5 +1,7 @@
 """Errors whose message is meant for the user: the fact, the consequence and the next step."""
 
+import errno
+
 
 class StocktakeError(Exception):
     """Trying again unchanged will not help. Any other exception is taken for a passing fault."""
@@ -35,3 +37,7 @@ class TooLarge(StocktakeError):
 
 class TooMany(StocktakeError):
     status, title, code = 429, "Too many requests", "tooManyRequests"
+
+
+def is_out_of_space(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

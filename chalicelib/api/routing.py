@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from chalicelib.api.authentication import caller
 from chalicelib.api.fields import Form, read_fields, read_json_body
 from chalicelib.api.http import Reply, Request, error_reply, json_reply
-from chalicelib.errors import NotFound, StocktakeError
+from chalicelib.errors import NotFound, StocktakeError, is_out_of_space
 from chalicelib.keys.keys import Key, Role
 from chalicelib.ports import Ports
 
@@ -70,6 +70,10 @@ class WrongMethod(StocktakeError):
 
 class Fault(StocktakeError):
     status, title, code = 500, "Internal error", "internalError"
+
+
+class NoSpace(StocktakeError):
+    status, title, code = 507, "Out of space", "noSpace"
 
 
 ROUTES: list[Route] = []
@@ -129,6 +133,10 @@ def dispatch(
         return error_reply(error)
     except Exception as error:
         log.exception("A request failed", extra={"route": f"{found.method} {found.path}"})
+        if is_out_of_space(error):
+            return error_reply(
+                NoSpace("The store's disk is full, so this was not accepted. Make room, and send it again.")
+            )
         return error_reply(
             Fault(f"The request failed ({type(error).__name__}). Try again; the service's log has more.")
         )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from chalicelib.reports.drift import Finding, Kind
+from chalicelib.reports.renames import Rename
 
 LABELS: dict[Kind, str] = {
     "gone": "gone",
@@ -37,6 +38,7 @@ class Report(msgspec.Struct, kw_only=True, rename="camel"):
     # Scopes that did not sync in full, each with the cause.
     problems: list[str] = []
     warnings: list[str] = []
+    renames: list[Rename] = []
 
 
 def detail_of(finding: Finding) -> str:
@@ -56,9 +58,17 @@ def text_lines(report: Report) -> Iterator[tuple[str, str]]:
         line = f"{' !'[finding.breaking]} {LABELS[finding.kind]:<{width}}  {finding.type} {finding.name}"
         yield "breaking" if finding.breaking else finding.kind, ": ".join(filter(None, [line, detail_of(finding)]))
     yield from (("summary", f"  {line}") for line in _more(report))
+    yield from (("warning", _proposal(rename)) for rename in report.renames)
     yield from (("warning", f"Warning: {warning}") for warning in report.warnings)
     yield from (("problem", f"Not synced: {problem}") for problem in report.problems)
     yield "summary" if report.result == "SUCCESS" else "problem", f"{summary_of(report)} (job {report.job_id})"
+
+
+def _proposal(rename: Rename) -> str:
+    return (
+        f"Likely renamed: {rename.from_name} to {rename.to_name} ({', '.join(rename.evidence)}). "
+        f"To carry work over: stocktake carry {rename.from_id} {rename.to_id}"
+    )
 
 
 def as_text(report: Report) -> str:
@@ -73,6 +83,7 @@ def as_markdown(report: Report) -> str:
     ]
     table = ["| Change | Breaking | Type | Asset | Detail |", "|---|---|---|---|---|", *rows] if rows else []
     remarks = [f"- **Not synced:** {_escaped(problem)}" for problem in report.problems]
+    remarks += [f"- {_escaped(_proposal(rename))}" for rename in report.renames]
     remarks += [f"- Warning: {_escaped(warning)}" for warning in report.warnings]
     blocks = [f"### {_escaped(summary_of(report))}", "\n".join(table), *_more(report), "\n".join(remarks)]
     return "\n\n".join(filter(None, blocks)) + "\n"

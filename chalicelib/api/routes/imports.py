@@ -11,7 +11,7 @@ from chalicelib.api.routing import Call, route
 from chalicelib.catalog.metamodel import MISSING_FROM_SOURCE, load_metamodel
 from chalicelib.catalog.resources import RestoreStatus, Status
 from chalicelib.cycles.marker import RESERVED_PREFIX, Finalization, Strategy, marker_key
-from chalicelib.errors import Forbidden, Invalid, NotFound, TooLarge
+from chalicelib.errors import Forbidden, Invalid, NotFound, TooLarge, is_out_of_space
 from chalicelib.imports.commands import Options
 from chalicelib.imports.files import FileFormat
 from chalicelib.imports.json_file import read_json
@@ -61,8 +61,8 @@ def batch(call: Call, file_format: str, sync_id: str) -> JobView:
         form = Form(call.request)
         is_real = not form.read(JobForm).simulation
         name, request = _file_request(call, form, file_format)
-    except (Invalid, NotFound, TooLarge) as refusal:
-        if is_real:
+    except Exception as refusal:
+        if is_real and (isinstance(refusal, Invalid | NotFound | TooLarge) or is_out_of_space(refusal)):
             syncs.note_refused_batch(call.ports, sync_id, str(refusal))
         raise
     return job_view(syncs.submit(call.ports, call.key.name, f"Batch {name} of {sync_id}", sync_id, request))

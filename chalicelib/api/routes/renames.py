@@ -6,9 +6,10 @@ from chalicelib.catalog.draft import Draft
 from chalicelib.jobs.cycle_jobs import whole_of
 from chalicelib.jobs.edits import edit_as_job
 from chalicelib.jobs.job import load_job
+from chalicelib.jobs.reporting import renames_in
 from chalicelib.ports.paging import listed
 from chalicelib.reports.carrying import Carried, carry
-from chalicelib.reports.renames import Rename, likely_renames
+from chalicelib.reports.renames import Rename
 
 
 class CarryBody(Fields, kw_only=True, forbid_unknown_fields=True):
@@ -26,11 +27,7 @@ class CarryResult(Fields, kw_only=True):
 @route("GET", "/v1/jobs/{job_id}/renames", "reader")
 def list_renames(call: Call, job_id: str, query: CursorQuery) -> CursorPage[Rename]:
     """Likely renames in a run, or in the cycle that a job belongs to."""
-    jobs = whole_of(call.ports, load_job(call.ports, job_id))
-    if not any(job.changeset.tally.get("missing") for job in jobs):
-        jobs = []
-    changes = (change for job in jobs for change in job.changeset.applied_changes(call.ports.blobs))
-    renames = likely_renames(Draft(call.ports), changes)
+    renames = renames_in(call.ports, whole_of(call.ports, load_job(call.ports, job_id)))
     return cursor_page(listed(renames, lambda rename: rename.from_name[:200] + rename.from_id), query, list)
 
 

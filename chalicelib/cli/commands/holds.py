@@ -4,6 +4,7 @@ import typer
 
 from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
 from chalicelib.cli.output import print_json, print_table, report, say, wait_for
+from chalicelib.cli.running import await_notice
 from chalicelib.cli.service import connect, segment
 
 HoldId = Annotated[str, typer.Argument(metavar="HOLD", help="A hold's id.")]
@@ -43,7 +44,9 @@ def approve(
     """
     with connect(data, url, key) as service:
         job = service.call("POST", f"/v1/holds/{segment(hold)}/approve", body={"dryRun": dry_run})
-        report([wait_for(service, job)], as_json)
+        ended = wait_for(service, job)
+        await_notice(service, ended)
+        report([ended], as_json)
 
 
 @app.command()

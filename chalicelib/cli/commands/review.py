@@ -9,6 +9,7 @@ from chalicelib.cli.app import Data, DryRun, Json, Key, Limit, Url, app
 from chalicelib.cli.commands.jobs import JobId
 from chalicelib.cli.diff import print_changes
 from chalicelib.cli.output import print_json, print_table, report, say, wait_for, when
+from chalicelib.cli.running import await_notice
 from chalicelib.cli.service import Service, connect, segment
 from chalicelib.errors import Invalid, NotFound
 
@@ -38,6 +39,7 @@ def undo(
                 print_changes(service.results(f"/v1/jobs/{ended['id']}/changes"))
             for left in service.results(f"/rest/2.0/import/results/{ended['id']}/errors"):
                 say(left["errorMessage"], "yellow")
+        await_notice(service, ended)
         report([ended], as_json)
 
 
