@@ -40,18 +40,14 @@ class DraftRelations:
         self._loaded |= fresh
 
     def listed(self, holder: str, key: RelationKey) -> set[str]:
-        if holder in self._snapshot.versions and self._is_unread(holder, key):
-            self.load([(holder, key)])
-        ends = self._ends[holder].get(key)
+        ends = self._of(holder, key).get(key)
         return {other for other, present in ends.items() if present} if ends else set()
 
     def has(self, holder: str, key: RelationKey, other: str) -> bool:
-        self.load([(holder, key)])
-        return self._ends[holder].get(key, {}).get(other, False)
+        return self._of(holder, key).get(key, {}).get(other, False)
 
     def all_of(self, holder: str) -> list[tuple[RelationKey, str]]:
-        self.load([(holder, None)])
-        return [(key, other) for key, ends in self._ends[holder].items() for other, there in ends.items() if there]
+        return [(key, other) for key, ends in self._of(holder, None).items() for other, there in ends.items() if there]
 
     def flip(self, holder: str, key: RelationKey, other: str, present: bool) -> None:
         """The relation must be in the opposite state now."""
@@ -60,6 +56,11 @@ class DraftRelations:
             self.flipped[relation] = holder, present
         self._ends[holder].setdefault(key, {})[other] = present
         self._ends[other].setdefault(key.opposite, {})[holder] = present
+
+    def _of(self, holder: str, key: RelationKey | None) -> dict[RelationKey, dict[str, bool]]:
+        if holder in self._snapshot.versions and self._is_unread(holder, key):
+            self.load([(holder, key)])
+        return self._ends[holder]
 
     def _is_unread(self, holder: str, key: RelationKey | None) -> bool:
         return (holder, key) not in self._loaded and (holder, None) not in self._loaded

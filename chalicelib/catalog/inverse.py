@@ -114,7 +114,7 @@ class _Inversion:
         relations = (key.relation(current.id, other) for key, other in self._draft.relations.all_of(current.id))
         if any(hash(relation) not in self._own_relations for relation in relations):
             return "it has been related to something since"
-        if any(self._draft.get(inside.id) for inside in self._contents(current)):
+        if not isinstance(current, Asset) and any(self._draft.get(inside.id) for inside in self._contents(current)):
             return "it is not empty"
         return None
 

@@ -1,7 +1,7 @@
 """Stale marks tell a synchronization that someone else changed its assets, so that it stops skipping their commands."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from secrets import token_hex
 
 import msgspec
@@ -54,11 +54,12 @@ def leave_marks(ports: Ports, changes: Sequence[Change], writer: str | None) -> 
         return
     marks: defaultdict[str, StaleMark] = defaultdict(StaleMark)
     for change in changes:
-        for asset_id, mask in _concerned(change, writer):
-            for owner in owners.get(asset_id, ()):
+        for asset_id, mask in _concerned(change, writer, owners):
+            for owner in owners[asset_id]:
                 marks[owner].forget[asset_id] = marks[owner].forget.get(asset_id, 0) | mask
-        for owner in set(_owners(change.after)) - set(_owners(change.before)) - {writer}:
-            marks[str(owner)].regained.append(change.id)
+        if change.id in owners:
+            for owner in owners[change.id].intersection(_owners(change.after)).difference(_owners(change.before)):
+                marks[owner].regained.append(change.id)
     ports.rows.write_many([row for owner in living(ports, marks) for row in _rows(owner, marks[owner])])
 
 
@@ -81,16 +82,21 @@ def _other_owners(ports: Ports, changes: Sequence[Change], writer: str | None) -
     }
 
 
-def _concerned(change: Change, writer: str | None) -> Iterator[tuple[str, int]]:
+def _concerned(change: Change, writer: str | None, owned: Container[str]) -> Iterator[tuple[str, int]]:
     before, after = change.before, change.after
-    # Only an undo adds or takes off owners other than the writer. One taken off must claim the asset again.
-    reowned = set(_owners(before)).symmetric_difference(_owners(after)) - {writer}
-    if before is None or after is None or content(before) != content(after) or reowned:
+    if change.id in owned and (
+        before is None
+        or after is None
+        or content(before) != content(after)
+        # Only an undo adds or takes off owners other than the writer. One taken off must claim the asset again.
+        or set(_owners(before)).symmetric_difference(_owners(after)) - {writer}
+    ):
         yield change.id, EVERY_COMMAND
     for relation in change.gained + change.lost + change.neighbours:
-        targets, sources = keys_of(relation.type)
-        yield relation.source, targets.bit
-        yield relation.target, sources.bit
+        if relation.source in owned:
+            yield relation.source, keys_of(relation.type)[0].bit
+        if relation.target in owned:
+            yield relation.target, keys_of(relation.type)[1].bit
 
 
 def _rows(owner: str, mark: StaleMark) -> Iterator[Row]:

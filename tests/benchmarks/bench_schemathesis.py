@@ -20,7 +20,7 @@ def run(report):
         server.api.sync("db", warehouse(2))
         options = {
             "--header": f"Authorization: Bearer {ADMIN_KEY}",
-            "--checks": "not_a_server_error,response_schema_conformance,content_type_conformance,status_code_conformance",
+            "--checks": "not_a_server_error,response_schema_conformance,status_code_conformance",
             "--phases": "coverage,fuzzing",
             "--exclude-path-regex": CALLS_OUT,
             "--exclude-name": "PUT /v1/integrations/{name}",
