@@ -2,7 +2,8 @@
 
 import re
 from functools import cache
-from typing import Any, get_args
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
@@ -40,9 +41,10 @@ def description() -> Json:
 
 
 def _shapes(found: Route) -> Json:
-    parts = {part: found.hints.get(part) for part in ("query", "form", "body", "return")}
-    if Reply in get_args(parts["return"]):  # JSON, unless another format is asked for.
-        parts["return"] = get_args(parts["return"])[0]
+    parts = {part: found.hints.get(part) for part in ("query", "form", "body")}
+    returned = found.hints["return"]
+    replies = get_args(returned) if get_origin(returned) in (Union, UnionType) else [returned]
+    parts |= {f"return{number}": shape for number, shape in enumerate(replies)}
     parts |= {f"form{number}": shape for number, shape in enumerate(found.file_forms)}
     return {part: shape for part, shape in parts.items() if shape not in (None, type(None), Reply)}
 
@@ -78,8 +80,9 @@ def _operation(found: Route, schemas: Json, components: Json, error: Json) -> Js
 
 
 def _success(found: Route, schemas: Json) -> Json:
-    if "return" in schemas:
-        return {str(found.status): {"description": "Done", "content": _json(schemas["return"])}}
+    if replies := [schema for part, schema in schemas.items() if part.startswith("return")]:
+        schema = replies[0] if len(replies) == 1 else {"anyOf": replies}
+        return {str(found.status): {"description": "Done", "content": _json(schema)}}
     return {"2XX": {"description": "Done"}}
 
 
