@@ -19,7 +19,7 @@ from infra.fragment import Json
 from infra.interpreter import lambda_python
 from infra.stage import ROOT, Stage
 from infra.template import merged_template
-from infra.zip_check import MACHINES, problems
+from infra.zip_check import MACHINES, for_lambdas_python, problems
 
 # Of Amazon Linux 2023.
 _GLIBC = "2_34"
@@ -75,6 +75,9 @@ def _install(wanted: list[str], stage: Stage, python: Path, code: Path) -> None:
     target = ["--python", str(python), "--python-platform", platform, "--only-binary", ":all:", "--target", str(code)]
     _call(f"A dependency could not be installed for {platform}", find_uv_bin(), "pip", "install", *target, *wanted)
     shutil.rmtree(code / "bin", ignore_errors=True)
+    for module in list(code.rglob("*.so")):
+        if module.name != for_lambdas_python(module.name):
+            module.unlink()
 
 
 def _compile(python: Path, code: Path) -> None:

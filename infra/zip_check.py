@@ -15,11 +15,16 @@ MACHINES = {"arm64": "aarch64", "x86_64": "x86_64"}
 
 _ELF_MACHINE = {"arm64": b"\xb7\x00", "x86_64": b"\x3e\x00"}
 _NATIVE = re.compile(r"\.(so(\.[\d.]+)?|pyd|dylib)$")
-_BUILT_FOR = re.compile(r"\.cpython-(\w+)-")
+_BUILT_FOR = re.compile(r"\.cpython-\w+-")
 
 
 def problems(archive: zipfile.ZipFile, requirements: Iterable[str], architecture: str) -> list[str]:
     return [*_missing(archive, requirements, architecture), *_foreign(archive, architecture), *_oversize(archive)]
+
+
+def for_lambdas_python(name: str) -> str:
+    """The name of a native module's build that Lambda would load. Some wheels hold several."""
+    return _BUILT_FOR.sub(f".cpython-{PYTHON.replace('.', '')}-", name) if _NATIVE.search(name) else name
 
 
 def _missing(archive: zipfile.ZipFile, requirements: Iterable[str], architecture: str) -> Iterator[str]:
@@ -57,7 +62,7 @@ def _applying(requirements: Iterable[str], extra: str, architecture: str) -> lis
 
 
 def _code_of(distribution: Distribution) -> set[str]:
-    listed = (line.split(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines())
+    listed = (for_lambdas_python(line.split(",")[0]) for line in (distribution.read_text("RECORD") or "").splitlines())
     return {name for name in listed if (name.endswith(".py") or _NATIVE.search(name)) and not name.startswith("bin/")}
 
 
@@ -67,7 +72,7 @@ def _foreign(archive: zipfile.ZipFile, architecture: str) -> Iterator[str]:
             header = file.read(20)
         if not header.startswith(b"\x7fELF") or header[18:] != _ELF_MACHINE[architecture]:
             yield f"{name} is not built for Linux on {architecture}"
-        elif (tag := _BUILT_FOR.search(name)) and tag[1] != PYTHON.replace(".", ""):
+        elif name != for_lambdas_python(name):
             yield f"{name} is not built for Python {PYTHON}"
 
 

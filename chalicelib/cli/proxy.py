@@ -117,8 +117,7 @@ class Proxy:
             return reply
         finally:
             with suppress(StocktakeError):
-                # The service itself remembers a batch that it finds invalid.
-                if status not in (200, 400):
+                if status != 200:
                     _report_gap(service, sync_id)
                 note.unlink(missing_ok=True)
 

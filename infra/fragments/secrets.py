@@ -1,4 +1,4 @@
-"""The admin key, and who may touch secrets: the API stores them, and only the worker reads them."""
+"""The admin key, and who may touch secrets: the API stores them, and the worker reads them."""
 
 from infra.fragment import API, STACK, WORKER, Fragment, Grant, arn, resource, sub
 from infra.stage import Stage

@@ -32,6 +32,7 @@ def zipped(files):
         ({"driver-2.0.dist-info/METADATA": "Name: driver\nVersion: 1.0\n"}, ["driver[binary]>=2 is missing"]),
         ({"engine-1.0.dist-info/METADATA": None}, ['engine; extra == "binary" is missing']),
         ({NATIVE: None}, [f"engine lacks {NATIVE}"]),
+        ({"engine-1.0.dist-info/RECORD": f"{NATIVE.replace('313', '312')},,\n{NATIVE},,\n"}, []),
         ({"libs/libpq.so.5.1": INTEL}, ["libs/libpq.so.5.1 is not built for Linux on arm64"]),
         ({"a.cpython-311-x.so": ARM}, ["a.cpython-311-x.so is not built for Python 3.13"]),
     ],

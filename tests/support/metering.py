@@ -20,9 +20,7 @@ class MeteredRows:
         return sum(100 + size + (100 + entry) * len(indexes) for size, entry, indexes in self._stored.values())
 
     def get_many(self, keys):
-        keys = set(keys)
-        self._add(dynamodb_requests=ceil(len(keys) / 100), batched_rows=len(keys))
-        self._add(read_units=sum(ceil(max(1, self._size(key)) / _READ_UNIT) for key in keys))
+        self._read(set(keys))
         return self._rows.get_many(keys)
 
     def ranges(self, prefixes):
@@ -54,8 +52,12 @@ class MeteredRows:
         found = list(self._rows.find(selection, **options))
         queries = SHARDS * len(next(iter(selection.facets.values())))
         self._add(dynamodb_requests=queries, read_units=queries / 2)
-        self.get_many([row.key for _, row in found])
+        self._read([row.key for _, row in found])
         return iter(found)
+
+    def _read(self, keys):
+        self._add(dynamodb_requests=ceil(len(keys) / 100), batched_rows=len(keys))
+        self._add(read_units=sum(ceil(max(1, self._size(key)) / _READ_UNIT) for key in keys))
 
     def _write(self, key, row, factor=1):
         old_size, old_entry, old_indexes = self._stored.pop(key, (0, 0, ()))
