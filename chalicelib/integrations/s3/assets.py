@@ -132,7 +132,7 @@ class Assets:
 
     def _columns(self, table: Table, path: str, name: str, problems: list[str]) -> Iterator[AssetCommand]:
         keys = {key.name.casefold() for key in table.partition_keys}
-        in_table: Relations = {_IN_TABLE: [self.ref(path)], _IN_COLUMN: []}
+        in_table: Relations = {_IN_TABLE: [self.ref(path)]}
         room = MAX_NAME_LENGTH - max(len(path), len(name)) - len(self._integration)
         seen: set[tuple[str, ...]] = set()
         for column in columns_of(_fields(table, problems), self._mode):
@@ -143,8 +143,9 @@ class Assets:
                 seen.add(column.path)
                 self.text_size += len(column.field.type) + len(column.field.description)
                 relations = in_table
-                if column.parent:
-                    relations = {_IN_TABLE: [], _IN_COLUMN: [self.ref(path + _suffix(column.parent))]}
+                if len(column.path) > 1:  # Both keys, since a field changes its parent with the column mode.
+                    parent = [self.ref(path + _suffix(column.parent))] if column.parent else []
+                    relations = {_IN_TABLE: [] if parent else in_table[_IN_TABLE], _IN_COLUMN: parent}
                 values = _column_attributes(column, len(column.path) == 1 and column.field.name.casefold() in keys)
                 yield self._command(path + suffix, name + suffix, column.field.name, _COLUMN, values, relations)
 
