@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from chalicelib.integrations.s3.access import explained
+from chalicelib.integrations.s3.access import Refused, explained
 from chalicelib.integrations.s3.folders import S3Object, is_hidden
 from chalicelib.integrations.s3.globs import Exclusions
+from chalicelib.integrations.s3.samples import file_type_of
 from chalicelib.integrations.s3.settings import Crawler
 from chalicelib.integrations.s3.tables import SCHEME, Unreadable, lies_in, split_url
 from chalicelib.ports.aws.clients import error_code
@@ -33,6 +34,8 @@ class IncludePath:
         self.is_file = self._key[-1:] not in ("", "/") and self._is_first_key(self._key)
         folder = self._key.rpartition("/")[0] if self.is_file else self._key.removesuffix("/")
         self.base = folder and f"{folder}/"
+        # The last that was passed over as hidden.
+        self.hidden_key = ""
 
     def pages(self, after: str = "", under: str | None = None) -> Iterator[tuple[list[S3Object], str]]:
         """The data files of each page of the listing, and that page's last key."""
@@ -51,6 +54,14 @@ class IncludePath:
         files = (file for page, _ in self.pages(under=key) for file in page)
         return any(not key or lies_in(file.key, key) for file in files)
 
+    def require_empty(self) -> None:
+        """After a listing that had no data. A job that overwrites a table leaves only _temporary/ for a while."""
+        if self.hidden_key:
+            raise Refused(
+                f"{self._url} holds only hidden files, such as {self.hidden_key}, so nothing was marked missing. "
+                "If its tables are gone for good, delete or exclude those files."
+            )
+
     def read(self, key: str, offset: int, length: int) -> bytes:
         try:
             reply = self._s3.get_object(Bucket=self._bucket, Key=key, Range=f"bytes={offset}-{offset + length - 1}")
@@ -65,16 +76,20 @@ class IncludePath:
 
     def _is_data(self, entry: dict[str, Any]) -> bool:
         key: str = entry["Key"]
-        if self.is_file:
-            return key == self._key and entry["Size"] > 0
         relative = key[len(self.base) :]
-        return entry["Size"] > 0 and not (
-            key.endswith("/") or is_hidden(relative) or self._exclusions.exclude(relative)
-        )
+        # Some tools stand an empty object in for a folder.
+        is_marker = key.endswith("/") or not (entry["Size"] or file_type_of(relative))
+        if self.is_file or is_marker:
+            return key == self._key and not is_marker
+        if self._exclusions.exclude(relative):
+            return False
+        if is_hidden(relative):
+            self.hidden_key = key
+        return self.hidden_key != key
 
     def _is_first_key(self, key: str) -> bool:
         entries = self._list(Prefix=key, MaxKeys=1).get("Contents", [])
-        return any(entry["Key"] == key and entry["Size"] for entry in entries)
+        return any(entry["Key"] == key and (entry["Size"] or file_type_of(key)) for entry in entries)
 
     def _list(self, **request: Any) -> Any:
         with explained(f"list {self._url}", "the stage's `buckets`"):

@@ -39,7 +39,8 @@ def crawl(s3: Any, crawler: Crawler, cursor: Any) -> Iterator[Findings]:
             if sum(len(folder.series) for folder in walk.open) <= _CURSOR_SERIES:
                 yield Findings(cursor=msgspec.to_builtins(walk))
         if not walk.open:
-            yield Findings(warnings=[f"{crawler.include_path} holds no files, other than excluded or hidden ones."])
+            path.require_empty()
+            yield Findings(warnings=[f"{crawler.include_path} holds no files that are not excluded."])
         yield from readers.map(describe, walk.open)
 
 

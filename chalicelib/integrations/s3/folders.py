@@ -26,6 +26,10 @@ class S3Object(msgspec.Struct, frozen=True, array_like=True, gc=False):
     modified: float
     is_archived: bool = False
 
+    @property
+    def can_be_sampled(self) -> bool:
+        return self.size > 0 and not self.is_archived
+
 
 class Series(msgspec.Struct, omit_defaults=True):
     """Files of a folder whose names differ only in their numbers, or the partitions of one table."""
@@ -46,9 +50,9 @@ class Series(msgspec.Struct, omit_defaults=True):
         for name in partition_keys:
             if name not in self.partition_keys and len(self.partition_keys) < MAX_PARTITION_KEYS:
                 self.partition_keys.append(name)
-        if not self.picks or (self.picks[0].is_archived and not file.is_archived):
+        if not self.picks or (file.can_be_sampled and not self.picks[0].can_be_sampled):
             self.picks = [file]
-        elif not file.is_archived:
+        elif file.can_be_sampled:
             first, *others = self.picks
             self.picks = [first, *sorted(others, key=lambda other: other.modified)[-1:], file]
 

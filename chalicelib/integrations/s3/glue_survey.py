@@ -83,6 +83,8 @@ def _doubt_the_absent(
             f"The crawl found no table, though {crawler.include_path} holds files. Check that the crawler's role may "
             f"read them: the stage's `buckets` and `kms_keys`. {log}"
         )
+    if not tables:
+        path().require_empty()
     present = {table.location.removesuffix("/") for table in tables}
     subdivided = {folder for location in present for folder in folders_above(location)}
     for location in set(memory.locations(crawler.scope)) - present:

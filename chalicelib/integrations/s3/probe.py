@@ -18,7 +18,7 @@ def try_access(context: Context[S3Settings]) -> dict[str, str]:
 def _try_path(context: Context[S3Settings], crawler: Crawler) -> str:
     path = IncludePath(connect(context, "s3"), crawler)
     files, last_key = next(path.pages(), ([], ""))
-    file = next((file for file in files if not file.is_archived), None)
+    file = next((file for file in files if file.can_be_sampled), None)
     if file is None:
         return f"{crawler.include_path} can be listed{'' if last_key else ', and is empty'}."
     try:

@@ -37,6 +37,8 @@ def file_type_of(name: str) -> str | None:
 
 def sample(read: Reader, size: int, file_type: str, header: CsvHeader) -> Sample:
     """Raises Unreadable."""
+    if not size:
+        raise Unreadable("it is empty")
     if file_type in ("avro", "orc"):
         raise Unreadable(f"the built-in crawler does not read {file_type.upper()}")
     head = b"" if file_type == "parquet" else read(0, min(size, SAMPLE_BYTES))

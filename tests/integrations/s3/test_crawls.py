@@ -77,6 +77,15 @@ def test_a_path_that_is_really_empty_is_missing(synced, crawler):
 
 
 @both_crawlers
+@pytest.mark.parametrize("left", ["in/orders/_temporary/0", "in/orders/a.csv"])
+def test_a_table_that_is_being_rewritten_stays(synced, crawler, left):
+    synced.delete(*FILES)
+    synced.write({left: b"1" * ("_" in left)})
+    synced.run()
+    assert not [name for name in synced.missing() if "orders" in name]
+
+
+@both_crawlers
 def test_an_unreadable_file_is_a_warning_and_its_columns_stay(synced, crawler):
     synced.write({"in/people/day=1/a.csv": b"\x1f\x8bhunter2", "in/orders/a.csv": b"order\n1\n"})
     (warning,) = synced.warnings(synced.sync())
@@ -119,6 +128,14 @@ def test_a_long_listing_carries_on_in_another_worker(lake, stepper):
 
     assert (len(asked), asked[-1]) == (5, "t/day=3/a.csv")
     assert lake.api.attributes("s3://lake/t/*")["Number of Files"] == [5]
+
+
+def test_the_report_says_when_a_rule_excluded_a_table(synced):
+    synced.put(crawlers=[{"name": "in/", "includePath": "s3://lake/in/", "domain": "Lake", "exclude": ["people/**"]}])
+    job = synced.sync()
+
+    assert PEOPLE_TABLE in synced.missing()
+    assert "excluded by a rule" in str(synced.api.get(f"/v1/jobs/{job['id']}/drift"))
 
 
 def test_a_table_keeps_its_asset_whatever_glue_calls_it_and_whoever_crawls(synced):
