@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from chalicelib.api.record_view import RecordChange
 from chalicelib.catalog.readable import AssetChange
 from chalicelib.console.wording import plain
 
@@ -15,8 +16,11 @@ class Difference(NamedTuple):
     after: str
 
 
-def differences(change: AssetChange) -> list[Difference]:
+def differences(change: AssetChange | RecordChange) -> list[Difference]:
     """An asset that came or went has none."""
+    if isinstance(change, RecordChange):
+        was, now = change.before or {}, change.after or {}
+        return [Difference(name, plain(was.get(name)), plain(now.get(name))) for name in was | now]
     if change.before is None or change.after is None:
         return []
     old, new = _fields(change.before), _fields(change.after)

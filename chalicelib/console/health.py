@@ -1,18 +1,21 @@
 """One line of the overview for each thing that syncs."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from chalicelib.console import states
 from chalicelib.console.charts import BARS, Bar, bars
 from chalicelib.console.states import Badge, job_badge
-from chalicelib.cycles.listing import find_cycles
-from chalicelib.cycles.marker import Cycle, Marker
+from chalicelib.cycles.listing import find_cycles, find_markers
+from chalicelib.cycles.marker import RESERVED_PREFIX, Cycle, Marker
+from chalicelib.integrations.stored import Integration
 from chalicelib.jobs.job import Job
 from chalicelib.jobs.listing import find_jobs
+from chalicelib.jobs.runs import recent_runs
 from chalicelib.jobs.syncs import queue_of
 from chalicelib.ports import Ports
-from chalicelib.ports.paging import Paging
+from chalicelib.ports.paging import Paging, Sequenced
+
+TROUBLE = (states.FAILED, states.WITH_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Health:
     counts: dict[str, int] | None
     bars: list[Bar]
     tracked: int | None = None
-    next_run: datetime | None = None
+    integration: Integration | None = None
 
 
 def sync_health(ports: Ports, marker: Marker) -> Health:
@@ -42,12 +45,33 @@ def sync_health(ports: Ports, marker: Marker) -> Health:
     )
 
 
+def integration_health(ports: Ports, integration: Integration) -> Health:
+    runs = recent_runs(ports, integration)
+    ended = [run for run in runs if run.is_finished]
+    if len(ended) < len(runs):
+        badge = states.RUNNING
+    elif holds_of(ports, integration).count(1):
+        badge = states.HELD
+    elif ended and job_badge(ended[0]) in TROUBLE:
+        badge = job_badge(ended[0])
+    else:
+        badge = states.PAUSED if integration.paused else states.HEALTHY if ended else states.NOT_RUN
+    counts = [run.changeset.tally for run in ended]
+    return Health(
+        integration.name, badge, next(iter(runs), None), next(iter(counts), None), bars(counts), None, integration
+    )
+
+
+def holds_of(ports: Ports, integration: Integration) -> Sequenced[Marker]:
+    return find_markers(ports, held=True, prefix=f"{RESERVED_PREFIX}{integration.name}:")
+
+
 def _sync_badge(marker: Marker, last: Job | None, cycle: Cycle | None) -> Badge:
     if marker.hold:
         return states.HELD
     if last and not last.is_finished:
         return states.RUNNING
-    if last and job_badge(last) in (states.FAILED, states.WITH_ERRORS):
+    if last and job_badge(last) in TROUBLE:
         return job_badge(last)
     if marker.gaps or (cycle and cycle.outcome != "complete" and not (last and last.type == "APPROVAL")):
         return states.INCOMPLETE

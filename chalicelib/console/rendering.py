@@ -34,8 +34,11 @@ def _environment() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     from chalicelib.console.differences import differences
-    from chalicelib.console.states import asset_icon, is_missing, job_badge
+    from chalicelib.console.forms.shapes import worded
+    from chalicelib.console.forms.values import is_private, text_of
+    from chalicelib.console.states import KINDS, asset_icon, is_missing, job_badge
     from chalicelib.console.wording import FILTERS
+    from chalicelib.integrations.scopes import integration_of
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -45,7 +48,9 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(FILTERS, differences=differences, asset_icon=asset_icon, job_badge=job_badge)
+    environment.filters.update(FILTERS)
+    for function in (differences, asset_icon, job_badge, worded, integration_of):
+        environment.filters[function.__name__] = function
     environment.tests.update(missing=is_missing)
-    environment.globals.update(static_version=static_version)
+    environment.globals.update(static_version=static_version, kinds=KINDS, text_of=text_of, is_private=is_private)
     return environment

@@ -13,6 +13,12 @@ class Badge(NamedTuple):
     icon: str
 
 
+class Introduction(NamedTuple):
+    title: str
+    icon: str
+    text: str
+
+
 HEALTHY = Badge("Healthy", "good", "check")
 HELD = Badge("Held", "warn", "hold")
 FAILED = Badge("Failed", "bad", "cross")
@@ -24,6 +30,12 @@ OPEN = Badge("Cycle open", "neutral", "clock")
 SUCCEEDED = Badge("Succeeded", "good", "check")
 WITH_ERRORS = Badge("With errors", "warn", "warning")
 
+KINDS = {
+    "database": Introduction("Database", "database", "PostgreSQL, MySQL, Snowflake, SQLite and more, down to columns."),
+    "s3": Introduction("Amazon S3", "folder", "Buckets, files and their schemas, crawled by Glue or by Stocktake."),
+    "knowledgeCatalog": Introduction("Knowledge Catalog", "cloud", "BigQuery and Cloud SQL, as Google describes them."),
+    "records": Introduction("Records", "records", "Keep two tables or REST collections in step, one way or both."),
+}
 CYCLES = {"complete": Badge("Complete", "good", "check"), "held": HELD, "incomplete": INCOMPLETE}
 _JOB_STATES = {
     "WAITING": Badge("Waiting", "neutral", "clock"),
@@ -47,7 +59,7 @@ _ASSET_ICONS = {
 
 
 def job_badge(job: Job) -> Badge:
-    if job.message.startswith("Held:"):
+    if job.notes.get("held"):
         return HELD
     return _JOB_STATES.get(job.state) or _JOB_RESULTS.get(job.result, FAILED)
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qs, quote, urlencode
 
 from chalicelib.api.authentication import caller, cookie_session
 from chalicelib.api.http import Reply, Request
+from chalicelib.api.job_view import JobView
+from chalicelib.api.lists import CursorQuery
 from chalicelib.api.routes.syncs import require_say_over
 from chalicelib.api.routing import ROUTES, Call, route
 from chalicelib.console.rendering import render
@@ -18,6 +20,7 @@ from chalicelib.ports.paging import Page, Paging, Sequenced
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Handler = TypeVar("Handler", bound=Callable[..., Reply])
 
 PAGE_SIZE = 50
 MAX_FORM_BYTES = 1 << 20
@@ -38,19 +41,19 @@ class Visit(Call):
     session: Session | None = None
 
     @cached_property
-    def fields(self) -> list[tuple[str, str]]:
-        """Of the posted form, in order."""
+    def fields(self) -> dict[str, list[str]]:
+        """Of the posted form."""
         if len(self.request.body) > MAX_FORM_BYTES:
             raise TooLarge(f"A form may be {MAX_FORM_BYTES >> 20} MB, so nothing was done. Use the API for more.")
         try:
-            pairs = parse_qsl(self.request.body.decode(), keep_blank_values=True, errors="strict")
+            given = parse_qs(self.request.body.decode(), keep_blank_values=True, errors="strict")
         except ValueError:
             raise Invalid("The form is not UTF-8 text, so nothing was done.") from None
-        return [(name, text.replace("\r\n", "\n")) for name, text in pairs]
+        return {name: [text.replace("\r\n", "\n") for text in texts] for name, texts in given.items()}
 
     @cached_property
     def form(self) -> dict[str, str]:
-        return dict(self.fields)
+        return {name: texts[-1] for name, texts in self.fields.items()}
 
     def asked(self, name: str) -> str:
         return self.request.query.get(name, [""])[-1]
@@ -75,6 +78,9 @@ class Visit(Call):
     def page_of(self, items: Sequenced[T], cursor: str = "cursor", size: int = PAGE_SIZE) -> Page[T]:
         return items.page(Paging(size, cursor=self.asked(cursor)))
 
+    def paging(self, cursor: str = "cursor") -> CursorQuery:
+        return CursorQuery(cursor=self.asked(cursor), limit=PAGE_SIZE)
+
     def url(self, *segments: str, **query: object) -> str:
         return self._address("/" + "/".join(quote(segment, safe="") for segment in segments), query)
 
@@ -95,14 +101,18 @@ def redirect(url: str, headers: Mapping[str, str] | None = None) -> Reply:
     return Reply(status=303, headers={"Location": url, "Content-Type": "text/plain", **(headers or {})})
 
 
+def watch(visit: Visit, job: JobView) -> Reply:
+    return redirect(visit.url("activities", job.id))
+
+
 def unknown_action() -> Invalid:
     return Invalid("The form names no action that this page has, so nothing was done. Reload the page.")
 
 
-def page(method: str, path: str, role: Role | None = "reader") -> Callable[[Callable[..., Reply]], None]:
+def page(method: str, path: str, role: Role | None = "reader") -> Callable[[Handler], Handler]:
     """Declares a page. Its handler takes the `Visit` and the path's variables."""
 
-    def declare(handler: Callable[..., Reply]) -> None:
+    def declare(handler: Handler) -> Handler:
         def serve(call: Call, **variables: str) -> Reply:
             own_path = path.format_map({name: quote(value, safe="") for name, value in variables.items()})
             visit = Visit(call.ports, call.request, call.key, own_path)
@@ -119,6 +129,7 @@ def page(method: str, path: str, role: Role | None = "reader") -> Callable[[Call
                 return visit.show("error.html", error.status, error=error)
 
         route(method, path, None)(serve)
+        return handler
 
     return declare
 

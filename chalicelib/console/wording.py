@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from chalicelib.cycles.marker import RESERVED_PREFIX
+
 _UNITS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", timedelta(minutes=1)))
 
 
@@ -41,6 +43,8 @@ def plain(value: object) -> str:
     """An attribute's value, or several."""
     if isinstance(value, bool):
         return "Yes" if value else "No"
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{name} {plain(inner)}" for name, inner in value.items()) + ")"
     if isinstance(value, list | tuple):
         return ", ".join(map(plain, value))
     return "" if value is None else str(value)
@@ -48,6 +52,12 @@ def plain(value: object) -> str:
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:].rstrip(".") + "."
+
+
+def sync_name(sync_id: str) -> str:
+    """A scope's id as `integration / scope`."""
+    is_scope = sync_id.startswith(RESERVED_PREFIX)
+    return sync_id.removeprefix(RESERVED_PREFIX).replace(":", " / ", 1) if is_scope else sync_id
 
 
 def without_command(message: str) -> str:
@@ -59,5 +69,5 @@ def without_command(message: str) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (number, counted, moment, relative, duration, plain, sentence, without_command)
+    for function in (number, counted, moment, relative, duration, plain, sentence, sync_name, without_command)
 }

@@ -76,7 +76,7 @@ class Visitor:
     def get(self, url):
         return self._followed(self.send("GET", url))
 
-    def post(self, url, form=(), **fields):
+    def post(self, url, form=(), /, **fields):
         """`fields` replace those of the form."""
         kept = [(name, value) for name, value in form if name not in fields and name != "csrf"]
         return self._followed(self.send("POST", url, [("csrf", self.csrf), *kept, *fields.items()]))

@@ -1,19 +1,26 @@
 """Jobs: their progress, their errors and what they changed."""
 
-from collections import Counter
+from typing import Any
 
 from chalicelib.api.http import Reply
-from chalicelib.api.routes.jobs import cancel_job
+from chalicelib.api.routes.drift import scope_view
+from chalicelib.api.routes.integrations import get_answer
+from chalicelib.api.routes.jobs import cancel_job, list_changes
+from chalicelib.api.routes.renames import CarryBody, carry_work, list_renames
 from chalicelib.api.routes.review import UndoBody, undo
 from chalicelib.catalog.readable import readable
 from chalicelib.catalog.tally import kinds_in
-from chalicelib.console.visit import Visit, page, redirect, unknown_action
-from chalicelib.cycles.marker import load_marker
+from chalicelib.console.visit import Visit, page, unknown_action, watch
+from chalicelib.jobs import record_runs
 from chalicelib.jobs.job import Job, load_job
-from chalicelib.jobs.listing import changes_of, children_of, find_jobs
+from chalicelib.jobs.listing import changes_of, find_jobs, is_held, paged_children
+from chalicelib.jobs.scope_logs import read_log
 from chalicelib.jobs.steps.importing import read_errors
 from chalicelib.jobs.syncs import queue_of
-from chalicelib.ports.paging import listed
+from chalicelib.ports.paging import Page, listed
+
+# Pairing renames reads all of a job's changes, so past this many it waits to be asked.
+_MAX_CHANGES_PAIRED = 2000
 
 
 @page("GET", "/activities")
@@ -27,37 +34,60 @@ def activities(visit: Visit) -> Reply:
 
 @page("GET", "/activities/{job_id}")
 def activity(visit: Visit, job_id: str) -> Reply:
-    ports, kind = visit.ports, visit.asked("kind")
+    ports = visit.ports
     job = load_job(ports, job_id)
-    members = [job, *children_of(ports, job)]
-    changes = changes_of(ports, job)
-    shown = visit.page_of(changes.filter(lambda change: change.kind == kind) if kind else changes)
-    errors = [error for member in members if member.errors for error in read_errors(ports, member)]
+    if job.type == "PROBE":
+        visit.authorize(get_answer)
+        answer = visit.api(get_answer, job.id).answer if job.result == "SUCCESS" else None
+        return visit.show("probe.html", job=job, answer=answer)
+    counts = {kind: count for kind, count in kinds_in(job.changeset.tally).items() if count}
+    errors = listed(enumerate(read_errors(ports, job)), lambda entry: f"{entry[0]:09}")
     return visit.show(
         "activity.html",
         job=job,
-        counts=sum((Counter(kinds_in(member.changeset.tally)) for member in members), Counter()),
-        changes=shown,
-        readable=readable(ports, shown.results),
-        errors=visit.page_of(listed(enumerate(errors), lambda entry: f"{entry[0]:09}"), "errors"),
-        is_held=_has_open_hold(visit, job),
+        counts=counts,
+        errors=visit.page_of(errors, "errors"),
+        warnings=read_log(ports.blobs, job).warnings,
+        scopes=visit.page_of(paged_children(ports, job).map(lambda scope: (scope, scope_view(ports, scope))), "scopes"),
+        is_held=is_held(ports, job),
         may_steer=visit.may(undo, job.sync_id) and (not job.integration or visit.key.has_role("admin")),
         live=not job.is_finished,
+        **_changes(visit, job),
+        **_renames(visit, job, counts),
     )
 
 
 @page("POST", "/activities/{job_id}")
 def steer(visit: Visit, job_id: str) -> Reply:
-    match visit.form.get("action"):
+    form = visit.form
+    match form.get("action"):
         case "cancel":
-            job = visit.api(cancel_job, job_id)
+            return watch(visit, visit.api(cancel_job, job_id))
         case "undo" | "preview-undo" as action:
-            job = visit.api(undo, job_id, UndoBody(cycle="cycle" in visit.form, dry_run=action == "preview-undo"))
-        case _:
-            raise unknown_action()
-    return redirect(visit.url("activities", job.id))
+            body = UndoBody(cycle="cycle" in form, dry_run=action == "preview-undo")
+            return watch(visit, visit.api(undo, job_id, body))
+        case "carry":
+            carried = visit.api(carry_work, CarryBody(from_id=form.get("from", ""), to_id=form.get("to", "")))
+            return visit.show("carried.html", carried=carried)
+    raise unknown_action()
 
 
-def _has_open_hold(visit: Visit, job: Job) -> bool:
-    marker = load_marker(visit.ports.rows, job.sync_id) if job.sync_id else None
-    return bool(marker and marker.hold and marker.hold.id == job.id)
+def _changes(visit: Visit, job: Job) -> dict[str, Any]:
+    if job.workflow == record_runs.WORKFLOW:
+        is_shown = visit.key.has_role("admin")
+        return {"changes": visit.api(list_changes, job.id, visit.paging()) if is_shown else None, "of_records": True}
+    kind, changes = visit.asked("kind"), changes_of(visit.ports, job)
+    shown = visit.page_of(changes.filter(lambda change: change.kind == kind) if kind else changes)
+    return {"changes": Page(readable(visit.ports, shown.results), shown.next_cursor, None), "of_records": False}
+
+
+def _renames(visit: Visit, job: Job, counts: dict[str, int]) -> dict[str, Any]:
+    is_possible = job.is_finished and not job.is_simulation and "missing" in counts
+    # A finalization's cycle may have added any number of assets in other jobs.
+    is_quick = sum(counts.values()) <= _MAX_CHANGES_PAIRED and job.type != "FINALIZATION"
+    is_sought = is_possible and (is_quick or visit.asked("view") == "renames")
+    return {
+        "renames": visit.api(list_renames, job.id, visit.paging("renames")) if is_sought else None,
+        "offers_renames": is_possible and not is_sought,
+        "may_carry": visit.may(carry_work),
+    }

@@ -6,6 +6,7 @@ from msgspec import json
 
 from chalicelib.api.http import Reply
 from chalicelib.api.lists import CursorQuery
+from chalicelib.api.routes.characteristic_writes import set_tags
 from chalicelib.api.routes.review import history
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.history import part_reader, synced_attributes
@@ -18,7 +19,7 @@ from chalicelib.catalog.stale import living, sync_id_of
 from chalicelib.console.foreign_keys import diagram
 from chalicelib.console.pages.catalog import by_name
 from chalicelib.console.tree import Tree
-from chalicelib.console.visit import PAGE_SIZE, Visit, page, redirect
+from chalicelib.console.visit import Visit, page, redirect
 from chalicelib.errors import Invalid, NotFound
 from chalicelib.imports import curation
 from chalicelib.jobs.edits import edit
@@ -36,21 +37,23 @@ def asset_page(visit: Visit, asset_id: str) -> Reply:
     try:
         asset = get_resource(visit.ports, Asset, asset_id)
     except NotFound:
-        return visit.show("removed_asset.html", 410, history=_history(visit, asset_id, PAGE_SIZE))
+        return visit.show("removed_asset.html", 410, history=visit.api(history, asset_id, visit.paging()))
     if visit.asked("view") == "history":
-        return visit.show("history.html", **_frame(visit, tree, asset), history=_history(visit, asset.id, PAGE_SIZE))
+        return visit.show(
+            "history.html", **_frame(visit, tree, asset), history=visit.api(history, asset.id, visit.paging())
+        )
     if visit.asked("view") == "edit":
-        _require_curator(visit)
+        visit.authorize(set_tags)
         return _edit_form(visit, tree, asset, _curated(tree, asset))
     return visit.show("asset.html", **_frame(visit, tree, asset), **_details(visit, tree, asset))
 
 
 @page("POST", "/assets/{asset_id}")
 def curate(visit: Visit, asset_id: str) -> Reply:
-    _require_curator(visit)
+    visit.authorize(set_tags)
     asset = get_resource(visit.ports, Asset, asset_id)
     typed = {name: visit.form.get(name, "") for name in ("status", "tags")}
-    descriptions = [text for name, text in visit.fields if name == "description"]
+    descriptions = visit.fields.get("description", [])
 
     # Only what this person changed, so that a form left open does not undo a sync or another's edit.
     def is_changed(name: str, value: object) -> bool:
@@ -70,11 +73,6 @@ def curate(visit: Visit, asset_id: str) -> Reply:
         tree = Tree(visit.ports, load_metamodel(visit.ports))
         return _edit_form(visit, tree, asset, {**typed, "descriptions": descriptions}, error)
     return redirect(visit.url("assets", asset.id, done="saved"))
-
-
-def _require_curator(visit: Visit) -> None:
-    visit.key.require_role("writer")
-    visit.key.require_sync(None)
 
 
 def _edit_form(visit: Visit, tree: Tree, asset: Asset, typed: dict[str, Any], error: Invalid | None = None) -> Reply:
@@ -113,7 +111,7 @@ def _frame(visit: Visit, tree: Tree, asset: Asset) -> dict[str, Any]:
         "description_type": _description(tree),
         "synced": synced_attributes(part_reader(ports.blobs), asset, row.version) if row else set(),
         "sync_ids": sorted(map(sync_id_of, living(ports, asset.owners))),
-        "may_edit": visit.key.has_role("writer") and visit.key.sync_prefix is None,
+        "may_edit": visit.may(set_tags),
     }
 
 
@@ -143,7 +141,3 @@ def _other_relations(tree: Tree, asset: Asset) -> Sequenced[tuple[str, Asset]]:
             else (types[found.stored.relation.type].co_role, found.source)
         )
     )
-
-
-def _history(visit: Visit, asset_id: str, size: int) -> object:
-    return visit.api(history, asset_id, CursorQuery(cursor=visit.asked("cursor"), limit=size))

@@ -2,8 +2,10 @@ from chalicelib.api.http import Reply
 from chalicelib.api.routes.syncs import ApprovalBody, approve_hold, dismiss_hold
 from chalicelib.catalog.metamodel import load_metamodel
 from chalicelib.console.tree import Tree
-from chalicelib.console.visit import Visit, page, redirect, unknown_action
+from chalicelib.console.visit import Visit, page, redirect, unknown_action, watch
 from chalicelib.cycles.listing import find_markers
+from chalicelib.jobs import record_runs
+from chalicelib.jobs.job import load_job
 from chalicelib.jobs.syncs import assets_at_stake, find_hold
 
 
@@ -15,12 +17,13 @@ def holds(visit: Visit) -> Reply:
 @page("GET", "/holds/{hold_id}")
 def hold(visit: Visit, hold_id: str) -> Reply:
     marker, found = find_hold(visit.ports, hold_id)
+    is_of_records = load_job(visit.ports, hold_id).workflow == record_runs.WORKFLOW
     return visit.show(
         "hold.html",
         marker=marker,
         hold=found,
         tree=Tree(visit.ports, load_metamodel(visit.ports)),
-        assets=visit.page_of(assets_at_stake(visit.ports, hold_id)),
+        assets=None if is_of_records else visit.page_of(assets_at_stake(visit.ports, hold_id)),
         may_decide=visit.may(approve_hold, marker.sync_id),
     )
 
@@ -29,7 +32,7 @@ def hold(visit: Visit, hold_id: str) -> Reply:
 def decide(visit: Visit, hold_id: str) -> Reply:
     match visit.form.get("action"):
         case "approve":
-            return redirect(visit.url("activities", visit.api(approve_hold, hold_id, ApprovalBody()).id))
+            return watch(visit, visit.api(approve_hold, hold_id, ApprovalBody()))
         case "dismiss":
             visit.api(dismiss_hold, hold_id)
             return redirect(visit.url("holds", done="dismissed"))

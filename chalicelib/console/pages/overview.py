@@ -1,13 +1,14 @@
 from chalicelib.api.http import Reply
 from chalicelib.api.routes.syncs import abandon_cycle
 from chalicelib.console import states
-from chalicelib.console.health import sync_health
-from chalicelib.console.visit import Visit, page, redirect
+from chalicelib.console.health import TROUBLE, integration_health, sync_health
+from chalicelib.console.visit import Visit, page, watch
 from chalicelib.cycles.listing import find_cycles, find_markers
-from chalicelib.cycles.marker import RESERVED_PREFIX
+from chalicelib.integrations.scopes import integration_of
+from chalicelib.integrations.stored import list_integrations
 from chalicelib.jobs.listing import find_jobs
 from chalicelib.jobs.syncs import require_marker
-from chalicelib.ports.paging import Paging
+from chalicelib.ports.paging import Page, Paging
 
 _HOLDS_SHOWN = 5
 _JOBS_SHOWN = 6
@@ -17,14 +18,20 @@ _LINES = 25
 @page("GET", "/")
 def overview(visit: Visit) -> Reply:
     ports = visit.ports
-    own_ids = find_markers(ports).filter(lambda marker: not marker.sync_id.startswith(RESERVED_PREFIX))
-    markers = visit.page_of(own_ids, "syncs", _LINES)
+    # Those who may not read integrations see the ids of their scopes, as in the API.
+    is_admin = visit.key.has_role("admin")
+    ids = find_markers(ports).filter(lambda marker: not (is_admin and integration_of(marker.sync_id)))
+    markers = visit.page_of(ids, "syncs", _LINES)
+    stored = visit.page_of(list_integrations(ports), size=_LINES) if is_admin else Page([], None, 0)
+    integrations = [integration_health(ports, integration) for integration in stored.results]
     syncs = [sync_health(ports, marker) for marker in markers.results]
     jobs = find_jobs(ports).page(Paging(_JOBS_SHOWN)).results
     return visit.show(
         "overview.html",
         held=find_markers(ports, held=True).page(Paging(_HOLDS_SHOWN)),
-        failures=[health for health in syncs if health.badge in (states.FAILED, states.WITH_ERRORS)],
+        failures=[health for health in integrations + syncs if health.badge in TROUBLE],
+        stored=stored,
+        integrations=integrations,
         markers=markers,
         syncs=syncs,
         jobs=jobs,
@@ -41,10 +48,10 @@ def synchronization(visit: Visit, sync_id: str) -> Reply:
         health=sync_health(visit.ports, marker),
         cycles=visit.page_of(find_cycles(visit.ports, marker)),
         outcomes=states.CYCLES,
-        may_abandon=visit.may(abandon_cycle, sync_id) and not sync_id.startswith(RESERVED_PREFIX),
+        may_abandon=visit.may(abandon_cycle, sync_id) and not integration_of(sync_id),
     )
 
 
 @page("POST", "/syncs/{sync_id}")
 def abandon(visit: Visit, sync_id: str) -> Reply:
-    return redirect(visit.url("activities", visit.api(abandon_cycle, sync_id).id))
+    return watch(visit, visit.api(abandon_cycle, sync_id))

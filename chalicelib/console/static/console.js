@@ -1,13 +1,17 @@
-// Pages work without this file. It keeps running jobs current and opens the tree in place.
+// Pages work without this file. It keeps running jobs current, and updates the tree and long forms in place.
 "use strict";
 
 const REFRESH_MILLIS = 1000;
 const SLOWEST_REFRESH_MILLIS = 10000;
 
+async function parse(reply) {
+  return new DOMParser().parseFromString(await reply.text(), "text/html");
+}
+
 async function load(url) {
   const reply = await fetch(url, { redirect: "error" });
   if (!reply.ok) throw new Error(`${url} answered ${reply.status}`);
-  return new DOMParser().parseFromString(await reply.text(), "text/html");
+  return parse(reply);
 }
 
 // A page marks what to refresh with data-live, and stops when a fresh copy is no longer marked.
@@ -15,12 +19,34 @@ async function refresh(wait) {
   const shown = document.querySelector("[data-live]");
   if (!shown) return;
   await new Promise((resume) => setTimeout(resume, wait));
-  if (!document.hidden && !shown.querySelector(".confirm[open]") && !getSelection().toString()) {
+  if (!shown.isConnected) return;
+  if (!document.hidden && !isInUse(shown)) {
     const page = await load(shown.dataset.live).catch(() => null);
     const fresh = page?.getElementById(shown.id);
-    if (fresh) replace(shown, fresh);
+    if (fresh && shown.isConnected && !isInUse(shown)) replace(shown, fresh);
   }
   refresh(Math.min(wait * 1.15, SLOWEST_REFRESH_MILLIS));
+}
+
+function isInUse(region) {
+  return region.querySelector(".confirm[open], input:focus") || getSelection().toString();
+}
+
+// Scrolling, the focus and a typed password, which the server never sends back, all stay as they were.
+async function send(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  const reply = await fetch(form.getAttribute("action"), { method: "POST", body }).catch(() => null);
+  if (reply?.redirected) return location.assign(reply.url);
+  const page = reply && (await parse(reply));
+  const fresh = page?.getElementById(form.getAttribute("id"));
+  if (!fresh) return alert(page?.querySelector("[role=alert]")?.textContent.trim() ?? "Stocktake did not answer.");
+  for (const input of fresh.querySelectorAll("[data-withheld]")) input.value = body.get(input.name);
+  replace(form, fresh);
+  const [verb, target] = button?.value.split(":") ?? [];
+  const added = verb === "add" && [...fresh.querySelectorAll("fieldset.group")].findLast((item) => item.id.replace(/\.\d+$/, "") === target);
+  if (added) added.querySelector("input:not([type=hidden]), select").focus();
+  fresh.querySelector("[role=alert], #answer")?.scrollIntoView({ block: "nearest" });
+  refresh(REFRESH_MILLIS / 4);
 }
 
 function replace(shown, fresh) {
@@ -61,6 +87,13 @@ document.addEventListener("click", (event) => {
     ("branch" in link.dataset ? toggle : showMore)(link);
   }
   for (const open of document.querySelectorAll(".confirm[open]")) open.open = open.contains(event.target);
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.target.matches("[data-in-place]")) {
+    event.preventDefault();
+    send(event.target, event.submitter);
+  }
 });
 
 document.addEventListener("keydown", (event) => {

@@ -1,0 +1,1 @@
+"""Forms built from the settings structs, so that a new setting needs no change here."""

@@ -1,0 +1,70 @@
+"""Listing, creating and steering integrations. The tabs of one are in `chalicelib.console.tabs`."""
+
+from functools import partial
+
+from chalicelib.api.http import Reply
+from chalicelib.api.routes.integrations import ProbeBody, start_probe
+from chalicelib.api.routes.secrets import SecretValue, put_secret
+from chalicelib.console.editing import Values, save, serve_form
+from chalicelib.console.health import integration_health
+from chalicelib.console.tabs import records, runs, schemas, settings
+from chalicelib.console.visit import Visit, page
+from chalicelib.errors import Busy, NotFound, StocktakeError
+from chalicelib.integrations.stored import find_integration, list_integrations, load_integration
+
+_TABS = {"": runs.serve, "settings": settings.serve_settings, "schedule": settings.serve_schedule}
+_TABS_OF_KIND = {
+    "database": {"schemas": schemas.serve_list, "rules": schemas.serve_rules},
+    "records": {"links": records.serve_links, "conflicts": records.serve_conflicts, "parked": records.serve_parked},
+}
+
+
+@page("GET", "/integrations", "admin")
+def integrations(visit: Visit) -> Reply:
+    return _create(visit) if visit.asked("new") else _list(visit)
+
+
+@page("POST", "/integrations", "admin")
+def add(visit: Visit) -> Reply:
+    return _create(visit) if visit.asked("new") else _store_secret(visit)
+
+
+@page("GET", "/integrations/{name}", "admin")
+@page("POST", "/integrations/{name}", "admin")
+def integration(visit: Visit, name: str) -> Reply:
+    found = load_integration(visit.ports, name)
+    tabs = _TABS | _TABS_OF_KIND.get(found.entry["kind"], {})
+    if visit.asked("view") not in tabs:
+        raise NotFound(f"{name!r} has no such page.")
+    return tabs[visit.asked("view")](visit, found)
+
+
+def _list(visit: Visit, status: int = 200, **values: object) -> Reply:
+    stored = visit.page_of(list_integrations(visit.ports))
+    healths = [integration_health(visit.ports, found) for found in stored.results]
+    is_running = any(health.last and not health.last.is_finished for health in healths)
+    return visit.show("integrations.html", status, stored=stored, integrations=healths, is_running=is_running, **values)
+
+
+def _create(visit: Visit) -> Reply:
+    kind, name = visit.asked("new"), visit.form.get("name", "").strip()
+
+    def create(typed: Values) -> Reply:
+        if find_integration(visit.ports, name):
+            raise Busy(f"There is already an integration named {name!r}. Choose another name.")
+        return save(visit, name, {"kind": kind, **typed})
+
+    def test(typed: Values) -> Values:
+        return {"probe": visit.api(start_probe, name or "new", "test", ProbeBody(settings={"kind": kind, **typed}))}
+
+    show = partial(visit.show, "new_integration.html", kind=kind, name=name)
+    return serve_form(visit, settings.settings_shape(kind), {}, show, {"save": create, "test": test})
+
+
+def _store_secret(visit: Visit) -> Reply:
+    name = visit.form.get("secret", "").strip()
+    try:
+        visit.api(put_secret, name, SecretValue(value=visit.form.get("value", "").strip("\n")))
+    except StocktakeError as error:
+        return _list(visit, error.status, secret_error=error)
+    return _list(visit, stored_secret=name)

@@ -1,0 +1,109 @@
+"""A database's schemas, each with how it last synced, and the rules that choose its tables."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from chalicelib.api.http import Reply
+from chalicelib.api.routes.integrations import Answer, ProbeBody, latest_answer, start_probe
+from chalicelib.console.editing import Action, Values, save, serve_form, show_tab
+from chalicelib.console.forms.shapes import Shape, shape_of
+from chalicelib.console.health import Health, sync_health
+from chalicelib.console.visit import Visit, redirect
+from chalicelib.cycles.marker import load_marker
+from chalicelib.errors import Invalid, NotFound
+from chalicelib.integrations.database.patterns import PatternList, literal
+from chalicelib.integrations.database.rules import SchemaRules
+from chalicelib.integrations.database.settings import MAX_RULES, Rule
+from chalicelib.integrations.kinds import parse_settings
+from chalicelib.integrations.scopes import known_scopes, sync_id_of
+from chalicelib.integrations.stored import Integration
+from chalicelib.jobs.job import load_job
+from chalicelib.ports.paging import listed
+
+# The stage at which a database's schemas are synced.
+_SCHEMA_STAGE = 1
+
+
+@dataclass(frozen=True)
+class SchemaLine:
+    name: str
+    # Under which its own rules are, or would be, kept.
+    key: str
+    rules: int
+    # None until it has been synced.
+    health: Health | None
+
+
+def serve_list(visit: Visit, integration: Integration) -> Reply:
+    ports, name = visit.ports, integration.name
+    if visit.request.method == "POST":
+        return redirect(visit.here(probe=visit.api(start_probe, name, "schemas", ProbeBody()).id))
+    probe = load_job(ports, visit.asked("probe")) if visit.asked("probe") else None
+    listing, rules = _listing(visit, name), SchemaRules(parse_settings(integration.entry).schemas)
+    names = {schema["name"] for schema in listing.answer["schemas"]} if listing else set()
+    names |= {known.scope.name for known in known_scopes(ports, name) if known.scope.stage == _SCHEMA_STAGE}
+
+    def line(schema: str) -> SchemaLine:
+        marker = load_marker(ports.rows, sync_id_of(name, schema))
+        health = sync_health(ports, marker) if marker else None
+        return SchemaLine(schema, _key_of(integration, schema), len(rules.of(schema).rules), health)
+
+    return show_tab(
+        visit,
+        integration,
+        "schemas.html",
+        schemas=visit.page_of(listed(names, str).map(line)),
+        listing=listing,
+        entries=_entries(integration),
+        probe=probe,
+        live=bool(probe and not probe.is_finished),
+    )
+
+
+def serve_rules(visit: Visit, integration: Integration) -> Reply:
+    """For one schema, or for one entry of the settings, whose key may be a pattern."""
+    name, entries, schema = integration.name, _entries(integration), visit.asked("schema")
+    key = _key_of(integration, schema) if schema else visit.asked("entry")
+    if not key:
+        raise Invalid("Name a schema, or a pattern such as sales_*.")
+    inherited = SchemaRules(parse_settings(integration.entry).schemas).of(schema).rules if schema else []
+    saved = entries[key] if key in entries else msgspec.to_builtins(inherited) or [{}]
+
+    def store(typed: Values) -> Reply:
+        return save(visit, name, {**integration.entry, "schemas": {**entries, key: typed.get("rules", [])}}, "schemas")
+
+    def forget(_: Values) -> Reply:
+        others = {other: rules for other, rules in entries.items() if other != key}
+        return save(visit, name, {**integration.entry, "schemas": others}, "schemas")
+
+    def preview(typed: Values) -> Values:
+        arguments = {"schema": schema or visit.form.get("sample", ""), "rules": typed.get("rules", [])}
+        return {"probe": visit.api(start_probe, name, "preview", ProbeBody(arguments=arguments))}
+
+    def borrow(_: Values) -> Values:
+        return {"values": {"rules": entries.get(visit.form.get("source", ""), [])}}
+
+    rules = replace(shape_of(Rule), widget="list", key="rules", max_items=MAX_RULES)
+    show = partial(show_tab, visit, integration, "rules.html", schema=schema, key=key, entries=entries)
+    actions: dict[str, Action] = {"save": store, "forget": forget, "preview": preview, "borrow": borrow}
+    return serve_form(visit, Shape("group", members=(rules,)), {"rules": saved}, show, actions)
+
+
+def _entries(integration: Integration) -> dict[str, Any]:
+    """With the default spelled out, so that giving one schema rules does not stop the others from syncing."""
+    entries: dict[str, Any] = integration.entry.get("schemas", {"*": [{}]})
+    return entries
+
+
+def _key_of(integration: Integration, schema: str) -> str:
+    return next((key for key in _entries(integration) if PatternList(key).is_only(schema)), literal(schema))
+
+
+def _listing(visit: Visit, name: str) -> Answer | None:
+    try:
+        return visit.api(latest_answer, name, "schemas")
+    except NotFound:
+        return None
