@@ -1,6 +1,5 @@
 """Clients for S3 and Glue, and their refusals in words that say what to do."""
 
-import ipaddress
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,12 +11,12 @@ from urllib.parse import urlsplit
 import msgspec
 
 from chalicelib.errors import Invalid, StocktakeError
+from chalicelib.integrations.addresses import is_metadata_host
 from chalicelib.integrations.kind import Context
 from chalicelib.integrations.s3.settings import S3Settings
 from chalicelib.ports.aws.clients import client, error_code
 
 _PASSING = re.compile(r"Throttl|SlowDown|Timeout|Internal|Unavailable|TooManyRequests|Concurrent|Retryable|^5|^429")
-_METADATA_HOSTS = ("metadata", "metadata.google.internal", "instance-data", "fd00:ec2::254", "100.100.100.200")
 _creating = Lock()
 
 
@@ -53,7 +52,7 @@ def check_endpoint(url: str) -> None:
         raise Invalid("`endpoint` must be a URL like https://minio.example.com:9000.")
     if "@" in parts.netloc:
         raise Invalid("`endpoint` must not hold keys. Put them in a secret, and name that in `secret`.")
-    if _is_metadata_service(parts.hostname.rstrip(".")):
+    if is_metadata_host(parts.hostname):
         raise Invalid("`endpoint` must be a host name or a plain address, and not that of a cloud's metadata service.")
 
 
@@ -77,16 +76,6 @@ def explained(action: str, allowed_by: str) -> Iterator[None]:
         message = str(error.response["Error"].get("Message") or "").rstrip(".")
         advice = f" Check the permissions; on AWS, {allowed_by} must allow it." if "AccessDenied" in code else ""
         raise Refused(f"Could not {action}: {message} ({code}).{advice}") from error
-
-
-def _is_metadata_service(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        # A resolver reads 2852039166 and 0xa9.254.0.1 as addresses too.
-        return host in _METADATA_HOSTS or bool(re.fullmatch(r"\d+|0x[0-9a-f]*", host.rpartition(".")[2]))
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_link_local or str(address) in _METADATA_HOSTS
 
 
 def _keys(context: Context[S3Settings], secret: str) -> _Keys:
