@@ -15,6 +15,7 @@ from chalicelib.catalog.resources import Asset, Community, Domain, Resource, Typ
 from chalicelib.ports.blobs import Blobs
 
 PART_CHANGES = 5000
+_DEPENDED_ON = (Community, Domain, Type)
 ChangeKind = Literal["added", "updated", "missing", "restored", "removed"]
 
 
@@ -124,7 +125,7 @@ class Changeset(msgspec.Struct, omit_defaults=True):
 
 def _rank(change: Change) -> int:
     """Containers come before their assets, and go after them."""
-    if isinstance(change.resource, Community | Domain | Type):
+    if isinstance(change.after or change.before, _DEPENDED_ON):
         return 0 if change.after else 2
     return 1
 

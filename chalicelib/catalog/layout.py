@@ -27,6 +27,8 @@ KIND, CONTAINER, TYPE, STATUS, DISPLAY_NAME = range(5)
 # Stands around names in searchable text, so that "starts with" and "ends with" are substring searches too.
 EDGE = "\x01"
 
+# The external ids by which integrations know their assets are looked up, but never listed.
+_OWN_SYSTEMS = ("integration:", "integration-domain:")
 _ORDER_CHARACTERS = 240
 _SPILLED = b"@"
 _encode = msgspec.json.Encoder().encode
@@ -104,6 +106,8 @@ def pointer_rows(resource: Resource | None) -> dict[Key, Row]:
         return {}
     listings = {}
     for mapping in resource.mappings:
+        if mapping.system.startswith(_OWN_SYSTEMS):
+            continue
         # Grouped by system, so that one system's mappings are a range.
         system, entity = mapping_order(mapping.system), _digest(mapping.entity)
         listings[f"m{system}{entity}"] = Listing(system + mapping.entity[:_ORDER_CHARACTERS] + entity, ("mapping",))

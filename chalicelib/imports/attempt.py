@@ -31,6 +31,8 @@ from chalicelib.imports.groups import Fingerprint, Group, decode
 from chalicelib.imports.mappings import apply_mapping
 from chalicelib.imports.references import Absent, References
 
+_RELATING = (AssetCommand, ComplexRelationCommand)
+
 
 class Attempt:
     def __init__(
@@ -59,10 +61,11 @@ class Attempt:
         for group in unknown:
             if group.malformed:
                 self.errors[group.position] = group.malformed
-        containers = [group for group in unknown if isinstance(group.command, CommunityCommand | DomainCommand)]
+        rare = [group for group in unknown if not isinstance(group.command, AssetCommand)]
+        containers = [group for group in rare if isinstance(group.command, CommunityCommand | DomainCommand)]
         self._until_settled(sorted(containers, key=lambda group: isinstance(group.command, DomainCommand)))
         # A mapping may point an external id away from a container that known commands name by it.
-        if self.draft.containers_renamed or any(map(_maps_container, unknown)):
+        if self.draft.containers_renamed or any(map(_maps_container, rare)):
             for group in groups:
                 decode(group, self._commands)
                 group.known = None
@@ -70,8 +73,10 @@ class Attempt:
         self._references.prefetch(ref for group in unknown for ref in _asset_refs(group))
         waiting = self._apply_assets(groups)
         self._apply_relations(groups)
-        later = [group for group in unknown if isinstance(group.command, ComplexRelationCommand | KeepCommand)]
+        later = [group for group in rare if isinstance(group.command, ComplexRelationCommand | KeepCommand)]
         self._until_settled(later + waiting)
+        # Or the two would keep each other, and the whole plan, in memory until a full collection.
+        self.draft.on_touch = None
 
     def fingerprints(self) -> list[Fingerprint]:
         """Of the commands that would now change nothing."""
@@ -224,7 +229,7 @@ def _asset_refs(group: Group) -> Iterator[AssetRef]:
         pair = command.identifier
         yield AssetRef(external_system_id=pair.external_system_id, external_entity_id=pair.external_entity_id)
         yield from filter(None, (command.asset, command.identifier.asset))
-    if isinstance(command, AssetCommand | ComplexRelationCommand) and command.relations:
+    if isinstance(command, _RELATING) and command.relations:
         for refs in command.relations.values():
             yield from refs
 

@@ -31,7 +31,7 @@ class Characteristics:
         self._metamodel = references.draft.metamodel
         self._options = options
         self._attribute_types: dict[str, AttributeType] = {}
-        self._read: dict[tuple[str, object], tuple[AttributeType, tuple[Value, ...]]] = {}
+        self._read: dict[object, tuple[AttributeType, tuple[Value, ...]]] = {}
         self._keys: dict[tuple[str, str], RelationKey] = {}
         self._fitting: set[tuple[RelationKey, str, str]] = set()
 
@@ -39,13 +39,16 @@ class Characteristics:
         supplied: Attributes = {}
         for name, entries in given.items():
             # Types, flags and positions repeat from asset to asset.
-            text = entries[0].value if len(entries) == 1 and entries[0].values is None else None
-            if (read := self._read.get((name, text))) is None:
+            key: object = None if entries else name
+            if len(entries) == 1 and entries[0].values is None:
+                # With its class, since 1 and true would be the same key.
+                key = name, (value := entries[0].value), value.__class__
+            if (read := self._read.get(key)) is None:
                 attribute_type = self._attribute_types.get(name) or self._metamodel.require(AttributeType, name)
                 self._attribute_types[name] = attribute_type
                 read = attribute_type, _values(attribute_type, entries)
-                if type(text) is str:  # As a key, 1 and true would be the same.
-                    self._read[name, text] = read
+                if key is not None:
+                    self._read[key] = read
             attribute_type, values = read
             # One command may name a type twice: by id and by name.
             if attribute_type.id in supplied or len(values) > 1:

@@ -71,6 +71,9 @@ def run(report):
         folder, large, small = Path(name), server.database("large"), server.database("small")
         fill(large, TABLES)
         fill(small, VIEWS)
+        # The small runs come first, so that neither program is timed while it compiles.
+        datahub.ingest(datahub_source(small), folder)
+        few = statements_during(small, lambda: scan(small, folder / "small"))[1]
         (peer, datasets), theirs = statements_during(large, lambda: datahub.ingest(datahub_source(large), folder))
         assert datasets == SCHEMAS * (TABLES + VIEWS), datasets
         firsts, rescans = [], []
@@ -80,7 +83,6 @@ def run(report):
         assets = 2 + SCHEMAS * (1 + TABLES * 26 + TABLES - 1 + VIEWS * 6)
         assert [counts(cost) for cost in firsts + rescans] == [{"added": assets}] * ROUNDS + [{}] * ROUNDS
         many = statements_during(large, lambda: scan(large, folder / "0"))[1]
-        few = statements_during(small, lambda: scan(small, folder / "small"))[1]
     report.figure("DataHub, to a file", peer.seconds, "s", beside=f"{peer}, {theirs:,} statements")
     for what, cost, target in (
         (f"first scan of {assets:,} assets", middle(firsts), 4),

@@ -8,7 +8,7 @@ from chalicelib.integrations.database.facts import Schema, Table
 from chalicelib.integrations.database.rules import TableRules
 from chalicelib.integrations.kind import Page
 
-PAGE_COMMANDS = 6000
+PAGE_COMMANDS = 500
 
 
 class SchemaPages:

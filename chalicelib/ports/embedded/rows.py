@@ -34,7 +34,7 @@ _SETTINGS = """
     PRAGMA wal_autocheckpoint = 8192;
     PRAGMA journal_size_limit = 268435456;
 """
-_WRITER_CACHE_KIB = 98_304
+_WRITER_CACHE_KIB = 32_768
 _LOCK_WAIT_SECONDS = 60
 _RANGE_PAGE = 500
 _ROWS_PER_STATEMENT = 50
@@ -164,7 +164,8 @@ def _lookup(database: sqlite3.Connection, keys: Collection[Key], columns: str) -
             groups[key[shared]].append(key[1 - shared])
     join = "pk = value AND sk = ?" if shared else "pk = ? AND sk = value"
     for common, others in groups.items():
-        values = (msgspec.json.encode(others).decode(), common)
+        # In order, so that each page of the index is read once.
+        values = (msgspec.json.encode(sorted(others)).decode(), common)
         found += database.execute(f"SELECT pk, sk, {columns} FROM json_each(?) CROSS JOIN rows ON {join}", values)
     return found
 

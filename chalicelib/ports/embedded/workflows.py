@@ -4,16 +4,21 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from chalicelib.ports.embedded.lanes import Lane
 from chalicelib.ports.workflows import TakeTurn, Turn
 
 log = logging.getLogger("stocktake")
 
-# Steps share one interpreter, so more at once would add memory and no speed.
-STEPS_AT_ONCE = 4
+# These share one interpreter and one writer, so more at once would add memory and no speed.
+_BULK_STEPS = {(workflow, step) for workflow in ("sync", "scope") for step in ("Plan", "Apply")}
+_BULK_STEPS_AT_ONCE = 2
+# The others are small or wait for a source.
+_OTHER_STEPS_AT_ONCE = 4
 
 
 class ThreadWorkflows:
@@ -21,7 +26,7 @@ class ThreadWorkflows:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
         self._take_turn = take_turn
-        self._slots = threading.Semaphore(STEPS_AT_ONCE)
+        self._bulk, self._other = Lane(_BULK_STEPS_AT_ONCE), Lane(_OTHER_STEPS_AT_ONCE)
         self._changed = threading.Condition()
         self._running = 0
         self._ended = 0
@@ -34,7 +39,7 @@ class ThreadWorkflows:
             return
         with self._changed:
             self._running += 1
-        threading.Thread(target=self._execute, args=(turn, lock), name=turn.execution, daemon=True).start()
+        threading.Thread(target=self._execute, args=(workflow, turn, lock), name=turn.execution, daemon=True).start()
 
     def is_running(self, workflow: str, execution: str) -> bool:
         lock = self._lock(execution)
@@ -53,12 +58,12 @@ class ThreadWorkflows:
         with self._changed:
             self._changed.wait(seconds)
 
-    def _execute(self, turn: Turn, lock: FileLock) -> None:
+    def _execute(self, workflow: str, turn: Turn, lock: FileLock) -> None:
         try:
             while turn.step:
                 ended = self._ended
-                with self._slots:
-                    turn = self._take_turn(turn, None)
+                lane = self._bulk if (workflow, turn.step) in _BULK_STEPS else self._other
+                turn = lane.run(partial(self._take_turn, turn, None))
                 self._pause(turn, ended)
         except Exception:
             log.exception("An execution broke off; the next tick resumes its job", extra={"job": turn.job_id})

@@ -3,6 +3,9 @@
 import pytest
 
 from chalicelib.integrations.database.pages import PAGE_COMMANDS
+from chalicelib.integrations.database.settings import DatabaseSettings
+from chalicelib.integrations.database.source import DatabaseSource
+from chalicelib.integrations.kind import Context, Scope
 from tests.support.databases import PASSWORD
 from tests.support.integrations import remove
 
@@ -225,17 +228,16 @@ def test_two_integrations_leave_each_other_alone_whatever_their_names(catalog, s
     assert "not a schema that this integration syncs" in catalog.run(schemas=["main"])["message"]
 
 
-def test_a_schema_of_several_pages_links_its_keys(catalog, sqlite):
-    columns = ", ".join(f"c{number}" for number in range(1500))
-    tables = [f"CREATE TABLE t{number} (up REFERENCES z, {columns})" for number in range(PAGE_COMMANDS // 1500)]
-    sqlite.execute(";".join([*tables, "CREATE TABLE z (id PRIMARY KEY)"]))
-    catalog.register(sqlite.url)
+def test_a_read_that_is_resumed_yields_the_rest(embedded, sqlite):
+    columns = ", ".join(f"c{number}" for number in range(PAGE_COMMANDS))
+    sqlite.execute(";".join(f"CREATE TABLE {name} (id PRIMARY KEY, up REFERENCES c, {columns})" for name in "cab"))
+    source = DatabaseSource(Context(embedded.ports, "db", DatabaseSettings(url=sqlite.url)))
+    pages = list(source.read(Scope("main"), None))
 
-    assert catalog.run()["result"] == "SUCCESS"
-
-    key = catalog.api.asset("db>shop>main>t0>t0_up_fkey(foreign key)")
-    linked = [target for _, target in catalog.api.relations(sourceId=key["id"])]
-    assert linked == ["db>shop>main>t0>up(column)", "db>shop>main>z>id(column)"]
+    for done, page in enumerate(pages[:-1], 1):
+        resumed = source.read(Scope("main"), page.cursor)
+        assert [page.commands for page in resumed] == [page.commands for page in pages[done:]]
+    assert [command.display_name for command in pages[-1].commands] == ["a_up_fkey", "b_up_fkey", "c_up_fkey"]
 
 
 def test_a_synchronized_schema_can_be_removed(catalog, shop):
