@@ -8,11 +8,11 @@ import os
 import re
 import threading
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
-from google.auth import aws, exceptions
+from google.auth import aws, crypt, exceptions
 from google.auth.credentials import Credentials
 from google.auth.transport.requests import Request
 from google.oauth2 import service_account
@@ -24,6 +24,8 @@ from chalicelib.integrations.knowledge_catalog.connections import READ_SECONDS, 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _AWS_TOKEN = "urn:ietf:params:aws:token-type:aws4_request"
 _ACCOUNT_PROJECT = re.compile(r"@([a-z0-9-]+)\.iam\.gserviceaccount\.com")
+# Checking an RSA key takes longer than reading a small location, and every scope signs in.
+_signer = lru_cache(maxsize=8)(crypt.RSASigner.from_string)
 _EXPECTED = "Store the JSON file of a service-account key, or of a Workload Identity Federation provider for AWS."
 
 
@@ -80,12 +82,10 @@ class Identity:
 
     def _from_key(self, key: Key) -> Credentials:
         try:
-            credentials: Credentials = service_account.Credentials.from_service_account_info(  # type: ignore[no-untyped-call]
-                msgspec.to_builtins(key), scopes=_SCOPES
-            )
+            signer = _signer(key.private_key, key.private_key_id)
         except (ValueError, exceptions.GoogleAuthError):
             raise Invalid(f"The private_key in {self._secret} is damaged. Store the key's file unchanged.") from None
-        return credentials
+        return service_account.Credentials(signer, key.client_email, key.token_uri, _SCOPES)  # type: ignore[no-untyped-call]
 
     def _federated(self, federation: Federation, environ: Mapping[str, str]) -> Credentials:
         if federation.subject_token_type != _AWS_TOKEN:

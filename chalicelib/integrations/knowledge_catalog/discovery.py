@@ -42,7 +42,7 @@ def attempt(read: Callable[..., T], *arguments: object) -> T | Refused | Connect
 def survey(dataplex: Dataplex, mappings: Mappings, synced: Collection[Site]) -> Survey:
     found = Survey()
     is_guess = {site: guess for site, guess in _candidates(dataplex, synced, found).items() if mappings.needs(site)}
-    answers = dataplex.threads.map(lambda site: attempt(dataplex.has_group, site), is_guess)
+    answers = dataplex.threads.map(lambda site: attempt(_has_group, dataplex, site, site in synced), is_guess)
     for site, answer in zip(is_guess, answers, strict=True):
         if answer is True:
             found.sites.append(site)
@@ -58,6 +58,18 @@ def survey(dataplex: Dataplex, mappings: Mappings, synced: Collection[Site]) -> 
             "Check `projects`, `locations` and the mappings."
         )
     return found
+
+
+def _has_group(dataplex: Dataplex, site: Site, was_synced: bool) -> bool:
+    """Before a whole location is given up, its entries are asked for too."""
+    if (is_listed := dataplex.has_group(site)) or not was_synced:
+        return is_listed
+    try:
+        return any(page.entries for page in dataplex.entries(site, "", dataplex.quota(site)))
+    except Refused as refusal:
+        if refusal.http_status not in (403, 404):
+            raise
+        return False
 
 
 def _candidates(dataplex: Dataplex, synced: Collection[Site], found: Survey) -> dict[Site, bool]:

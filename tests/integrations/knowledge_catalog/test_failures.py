@@ -73,6 +73,14 @@ def test_a_multi_region_that_we_only_guessed_at_does_not_fail_the_run(gcp, googl
     assert ("locations/asia" in gcp.log(job)) == is_reported
 
 
+def test_an_entry_group_that_google_stops_listing_is_still_read(gcp, google, estate):
+    estate.table("sales.orders")
+    gcp.sync()
+    google.api.lists_groups = False
+
+    assert gcp.api.changes(gcp.run()) == []
+
+
 def test_a_location_that_is_read_and_has_nothing_left_is_marked(gcp, estate):
     estate.table("sales.orders")
     estate.table("logs.hits", location="us")

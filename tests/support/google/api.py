@@ -30,6 +30,7 @@ class Api:
         self.unreachable = set()
         # By aspect type id: "empty" sends it without data, "forbidden" answers 403, "hidden" leaves out its key too.
         self.withheld = {}
+        self.lists_groups = True
         self.largest_page = 1000
         self.token_generation = 0
         self._routes = {
@@ -84,7 +85,7 @@ class Api:
     def _groups(self, query, project, location):
         if location in self.unreachable:
             return {"unreachableLocations": [location]}
-        groups = [site[2] for site in self.estate.groups if site[:2] == (project, location)]
+        groups = [site[2] for site in self.estate.groups if site[:2] == (project, location) and self.lists_groups]
         parent = f"projects/{number_of(project)}/locations/{location}/entryGroups"
         return self._page(query, "entryGroups", groups, lambda group: {"name": f"{parent}/{group}"})
 
