@@ -4,9 +4,9 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from chalicelib.errors import Invalid
+from chalicelib.integrations.addresses import is_metadata_host
 
 _RESOURCE_MANAGER = "https://cloudresourcemanager.googleapis.com"
-_METADATA_HOSTS = ("metadata", "metadata.google.internal", "metadata.goog", "instance-data", "fd00:ec2::254")
 
 
 def check_address(what: str, url: str) -> None:
@@ -20,7 +20,7 @@ def check_address(what: str, url: str) -> None:
         raise Invalid(f"{what} must be a URL that starts with https://.")
     if "@" in parts.netloc or parts.query or parts.fragment or not url.isprintable() or {" ", "\\"} & set(url):
         raise Invalid(f"{what} may not hold a user name, a password, a query, a space or a backslash.")
-    if host in _METADATA_HOSTS or _is(host, "is_link_local"):
+    if is_metadata_host(host):
         raise Invalid(f"{what} is a metadata address, which Stocktake never calls.")
     if parts.scheme == "http" and not is_loopback(url):
         raise Invalid(f"{what} would send tokens unencrypted. Use https://.")
@@ -28,18 +28,13 @@ def check_address(what: str, url: str) -> None:
 
 def is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
-    return host == "localhost" or _is(host, "is_loopback")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def resource_manager_address(api_endpoint: str) -> str:
     """Projects are listed by another of Google's services. A gateway that stands in for one stands in for both."""
     is_google = (urlsplit(api_endpoint).hostname or "").endswith(".googleapis.com")
     return _RESOURCE_MANAGER if is_google else api_endpoint
-
-
-def _is(host: str, quality: str) -> bool:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return False
-    return bool(getattr(getattr(address, "ipv4_mapped", None) or address, quality))
