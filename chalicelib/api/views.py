@@ -189,7 +189,7 @@ def type_view(metamodel: Metamodel, entry: Type) -> View:
     """Holds all that is needed to define the entry again."""
     shown = metamodel.shown_id(entry.id)
     view = common(entry) | {"id": shown, "name": entry.name, "description": entry.description}
-    view |= {"publicId": entry.public_id, "aliases": [alias for alias in entry.aliases if alias != shown]}
+    view |= {"publicId": entry.public_id, "aliases": [alias for alias in (entry.id, *entry.aliases) if alias != shown]}
     if isinstance(entry, AssetType | DomainType) and entry.parent:
         view["parent"] = type_reference(metamodel, resource_type(entry), entry.parent)
     return view | _own_fields(metamodel, entry)

@@ -97,6 +97,10 @@ class Definition(_Lenient, kw_only=True):
         return kind
 
     @property
+    def ids(self) -> list[str]:
+        return [_uuid(text) for text in filter(None, (self.id, *self.aliases))]
+
+    @property
     def label(self) -> str:
         return (self.user_name or self.name or "").strip()
 
@@ -133,12 +137,12 @@ def put_types(draft: Draft, entries: Collection[AnyType]) -> None:
 def _stage(metamodel: Metamodel, definition: Definition) -> int:
     if definition.entry_kind is RelationType:
         return 2
-    return 0 if definition.id and metamodel.by_id(definition.id) else 1
+    return 0 if any(map(metamodel.by_id, definition.ids)) else 1
 
 
 def _identified(known: Metamodel, given: Definition, only_new: bool, taken: dict[tuple[type, str], AnyType]) -> AnyType:
     """The entry with its ids and name. `taken` holds the names given out since `known` was made."""
-    kind, ids = given.entry_kind, [_uuid(text) for text in filter(None, (given.id, *given.aliases))]
+    kind, ids = given.entry_kind, given.ids
     held = next(filter(None, map(known.by_id, ids)), None)
     if held and (only_new or type(held) is not kind):
         raise Invalid(f"The id {ids[0]} already belongs to the {noun(type(held))} {held.name!r}.")

@@ -36,6 +36,8 @@ def stocktake(tmp_path, monkeypatch):
 def full(tmp_path):
     with embedded_home(tmp_path / "full") as home:
         home.api.post("/v1/metamodel", {"results": OWN_TYPES})
+        home.api.post("/rest/2.0/roles", {"id": uuid(20), "name": "Owner"})
+        home.api.call("PATCH", f"/rest/2.0/roles/{uuid(20)}", body={"name": "Keeper"})
         assert outcome(home.api.load([*USING_OWN_TYPES, *ELSEWHERE])) == "COMPLETED/SUCCESS"
         yield home.api
 
@@ -99,8 +101,8 @@ def test_the_commands_move_a_catalog_and_a_metamodel(full, stocktake):
     assert stocktake("export", "--format", "csv") == stocktake("export", "--format", "csv", data="full")
 
     stocktake("metamodel", "export", "-o", "types.json", data="full")
-    assert "11 added, 0 changed" in stocktake("metamodel", "import", "types.json", data="second")
-    assert "0 added, 0 changed, 11 unchanged" in stocktake("metamodel", "import", "all.json", data="second")
+    assert "11 added, 1 changed" in stocktake("metamodel", "import", "types.json", data="second")
+    assert "0 added, 0 changed, 12 unchanged" in stocktake("metamodel", "import", "all.json", data="second")
 
 
 def test_a_dry_run_of_several_files_prints_the_changes_and_stores_nothing(stocktake, tmp_path):
@@ -114,6 +116,8 @@ def test_a_dry_run_of_several_files_prints_the_changes_and_stores_nothing(stockt
 
     assert plain[:2] == cycle[:2] == ["added    Table t", "added    Column c"]
     assert cycle[2] == "removed  Table b"
+    stocktake("import", "tables.xlsx", "--sync", "s", "--dry-run", "--fail-on", "breaking", fails=True)
+    stocktake("import", "old.csv", "--sync", "s", "--fail-on", "any")
     assert names(stocktake) == ["a", "b"]
 
 

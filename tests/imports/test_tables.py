@@ -226,7 +226,9 @@ def test_a_sheet_is_chosen_by_name_or_index():
         read(file, "excel", sheet_index=2)
 
 
-def test_an_error_cell_is_no_name():
+def test_an_error_or_a_formula_without_its_result_is_no_value():
+    with pytest.raises(Invalid, match="Cell A2 holds a formula that has never been calculated"):
+        read(as_excel([HEADER, ["=Other!A2"]]), "excel")
     with pytest.raises(Invalid, match=r"Row 3: column 1 \(Name\) holds the error #N/A"):
         read(as_excel([HEADER, row("a"), row("#N/A")]), "excel")
 
@@ -247,3 +249,12 @@ def test_a_small_workbook_that_would_fill_the_memory_is_refused():
 def test_guarded_text_starts_no_formula_and_comes_back(text):
     assert not any(part.lstrip(' "\n').startswith(tuple("=+-@")) for part in guard(text).split(";"))
     assert unguard(guard(text)) == text
+
+
+@given(st.lists(st.text(alphabet='aé%s{}$\\"\t;', max_size=4).map(str.strip), min_size=3, max_size=3))
+def test_any_text_arrives_as_it_is(cells):
+    template = named({"name": "%s ${2}${3}", "attributes": {"Note": [{"value": "${4}"}]}})
+    (command,) = read(as_csv([["a", *cells]], quoting=csv.QUOTE_ALL), template=template, header_row=False)
+
+    assert command.get("name", "%s ") == f"%s {cells[0]}{cells[1]}"
+    assert command.get("attributes") == ({"Note": [{"value": cells[2]}]} if cells[2] else None)

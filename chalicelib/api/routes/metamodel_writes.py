@@ -1,5 +1,6 @@
 """Adding, changing and deleting types, statuses, roles, users and groups, singly or as a whole metamodel."""
 
+from functools import partial
 from typing import get_args
 
 from msgspec.structs import replace
@@ -61,9 +62,9 @@ def import_metamodel(call: Call, body: Definitions) -> Defined:
 def assign_statuses(call: Call, body: Assignment) -> views.View:
     """Sets an asset type's statuses. New assets get the default one, or else the first."""
     statuses = [*filter(None, [body.default_status_id]), *body.status_ids]
-    given = Definition(resource_type="AssetType", status_ids=statuses)
-    entry = edit(call.ports, call.key.name, "Set statuses", lambda d: _change(d, AssetType, body.asset_type_id, given))
-    view = _show(call.ports, [entry])[0]
+    given = Definition(id=load_metamodel(call.ports).require(AssetType, body.asset_type_id).id, status_ids=statuses)
+    entries = edit(call.ports, call.key.name, "Set statuses", lambda draft: _change(AssetType, draft, [given]))
+    (view,) = _show(call.ports, entries)
     asset_type = {field: view[field] for field in ("id", "resourceType", "name")}
     return {"id": view["id"], "resourceType": "Assignment", "assetType": asset_type, "statuses": view["statuses"]}
 
@@ -83,27 +84,27 @@ def _existing(metamodel: Metamodel, kind: type[AnyType], text: str) -> AnyType:
     return entry
 
 
-def _change(draft: Draft, kind: type[AnyType], text: str, body: Definition) -> AnyType:
-    held = _existing(draft.metamodel, kind, text)
-    (entry,) = define(draft.metamodel, [replace(body, resource_type=kind.__name__, id=held.id)])
-    if kind is not RelationType and loosely(body.label or entry.name) != loosely(entry.name):
-        raise Invalid(f"There is already a {noun(kind)} {body.label!r}.")
-    put_types(draft, [entry])
-    return entry
+def _add(kind: type[AnyType], draft: Draft, bodies: list[Definition]) -> list[AnyType]:
+    entries = define(draft.metamodel, [replace(body, resource_type=kind.__name__) for body in bodies], only_new=True)
+    put_types(draft, entries)
+    return entries
+
+
+def _change(kind: type[AnyType], draft: Draft, bodies: list[Definition]) -> list[AnyType]:
+    for body in bodies:
+        _existing(draft.metamodel, kind, body.id or "")
+    entries = define(draft.metamodel, [replace(body, resource_type=kind.__name__) for body in bodies])
+    for body, entry in zip(bodies, entries, strict=True):
+        if kind is not RelationType and loosely(body.label or entry.name) != loosely(entry.name):
+            raise Invalid(f"There is already a {noun(kind)} {body.label!r}.")
+    put_types(draft, entries)
+    return entries
 
 
 def _declare(kind: type[AnyType]) -> None:
     writes = Writes(f"/rest/2.0/{collection_of(kind)}", "text", noun(kind), _show)
-
-    @writes.add
-    def add(draft: Draft, body: Definition) -> AnyType:
-        entries = define(draft.metamodel, [replace(body, resource_type=kind.__name__)], only_new=True)
-        put_types(draft, entries)
-        return entries[0]
-
-    @writes.change
-    def change(draft: Draft, text: str, body: Definition) -> AnyType:
-        return _change(draft, kind, text, body)
+    writes.add_all(Definition, partial(_add, kind))
+    writes.change_all(Definition, partial(_change, kind))
 
     @route("DELETE", writes.path + "/{text}", "writer")
     def remove(call: Call, text: str) -> Reply:

@@ -9,6 +9,7 @@ import typer
 from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
 from chalicelib.cli.diff import print_changes
 from chalicelib.cli.output import report, wait_for
+from chalicelib.cli.running import FailOn, FailOnOption, await_notice, drift_of, exit_on_drift
 from chalicelib.cli.service import Fields, Service, connect, segment
 from chalicelib.cli.uploading import file_fields, file_pieces
 from chalicelib.errors import Invalid, StocktakeError
@@ -55,6 +56,7 @@ def import_files(
     separator: Annotated[str | None, typer.Option(help="For CSV. Default: the one that the file uses.")] = None,
     encoding: Annotated[str | None, typer.Option(help="For CSV that is not Unicode or Windows-1252.")] = None,
     sheet: Annotated[str | None, typer.Option(help="For Excel. Default: the first visible one.")] = None,
+    fail_on: FailOnOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
     data: Data = None,
@@ -81,7 +83,7 @@ def import_files(
                 run.finalize("IGNORE", force=False)
             raise
         run.finalize(_STRATEGIES[missing] if is_whole else "IGNORE", force)
-        run.report(as_json)
+        run.report(as_json, fail_on)
 
 
 class _Import:
@@ -102,12 +104,16 @@ class _Import:
         if self._is_sync:
             self._run("/finalize/job", {"finalizationStrategy": strategy, "force": force})
 
-    def report(self, as_json: bool) -> None:
+    def report(self, as_json: bool, fail_on: FailOn | None) -> None:
         if self._dry_run and as_json:
             self._jobs = [{**job, "changes": list(self._changes(job))} for job in self._jobs]
         elif self._dry_run:
             print_changes(change for job in self._jobs for change in self._changes(job))
+        for job in self._jobs:
+            await_notice(self._service, job)
         report(self._jobs, as_json)
+        for job in self._jobs if fail_on else ():
+            exit_on_drift(drift_of(self._service, job["id"]), fail_on)
 
     def _run(self, path: str, form: Fields) -> Fields:
         if self._dry_run:

@@ -51,7 +51,10 @@ class Compiler:
         self._table = table
         self._whole = whole
         ends, quote = re.escape(table.inner_separators + "\n"), re.escape(table.inner_quote)
-        self._is_plain = re.compile(f"[^{ends}{quote}]*").fullmatch
+        # The columns that may hold several values, and those that fill keys, which may turn out equal.
+        self.listing: set[int] = set()
+        self.keying: set[int] = set()
+        self.is_plain = re.compile(f"[^{ends}{quote}]*").fullmatch
         self._value = re.compile(f"(?: *+{quote}((?:[^{quote}]|{quote * 2})*+){quote} *|([^{ends}]*))[{ends}]")
 
     def fields(self, piece: dict[str, Any]) -> Fill:
@@ -78,6 +81,7 @@ class Compiler:
         return lambda row: fields(row) if any(row[column] for column in named) else None
 
     def _fields_with_filled_keys(self, piece: dict[str, Any]) -> Fill:
+        self.keying |= columns_in(list(piece))
         fills = [(self._any(key), self._any(value)) for key, value in piece.items()]
 
         def fill(row: Cells) -> dict[str, Any] | None:
@@ -100,11 +104,12 @@ class Compiler:
 
     def _items(self, item: object) -> Fill:
         """A text or a reference stands for as many items as its cells hold values. An attribute's value is one."""
-        fill, is_plain = self._any(item), self._is_plain
+        fill, is_plain = self._any(item), self.is_plain
         split = sorted(columns_in(item) - self._whole)
         leading = [column for column in naming_columns(item, self._whole) if column in split]
         if _name_in(item) is None or not leading:
             return lambda row: None if (value := fill(row)) is None else [value]
+        self.listing.update(leading)
 
         def fill_each(row: Cells) -> list[Any] | None:
             if all(is_plain(row[column]) for column in leading):

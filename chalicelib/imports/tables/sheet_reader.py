@@ -1,6 +1,8 @@
 """The child process of `excel_file`: a workbook on standard input, its sheet or a refusal on standard output."""
 
+import gc
 import io
+import re
 import sys
 import zipfile
 from collections.abc import Callable
@@ -16,6 +18,8 @@ from chalicelib.imports.tables.table import MAX_CELLS, NumberedRow
 
 _MAX_UNPACKED_BYTES = 512 * 1024 * 1024
 _MAX_MEMORY_BYTES = 3 * _MAX_UNPACKED_BYTES
+_SHEETS = "xl/worksheets/"
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?(?: t="n")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 TOO_LARGE = (
     f"The workbook is too large: a sheet may span {MAX_CELLS:,} cells and the file may unpack to "
     f"{_MAX_UNPACKED_BYTES >> 20} MB. Clear any stray cell far from the table, or split the table into batches."
@@ -40,14 +44,13 @@ class Sheet(msgspec.Struct):
 
 
 def read_sheet(data: bytes, choice: str | int | None) -> Sheet:
-    if zipfile.is_zipfile(file := io.BytesIO(data)):
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
-                raise Invalid(TOO_LARGE)
+    sheets = _sheets_as_xml(data)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     name = _chosen(workbook, choice)
-    # Asking an OpenDocument file for its merged cells raises.
-    has_merges = b"opendocument" not in data[:200]
+    _check_calculated(sheets.get(f"{_SHEETS}sheet{workbook.sheet_names.index(name) + 1}.xml", b""))
+    # Loading merged cells is a second pass over the sheet, and raises for OpenDocument.
+    has_merges = any(b"mergeCell" in xml for xml in sheets.values()) if sheets else b"opendocument" not in data[:200]
+    sheets.clear()
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
     last_row, last_column = sheet.end or (0, 0)
     if (last_row + 1) * (last_column + 1) > MAX_CELLS:
@@ -56,6 +59,26 @@ def read_sheet(data: bytes, choice: str | int | None) -> Sheet:
     if len(workbook.sheet_names) > 1:
         read.hint = f" The sheet read was {name!r}; sheetName picks another of: {', '.join(workbook.sheet_names):.500}."
     return read
+
+
+def _sheets_as_xml(data: bytes) -> dict[str, bytes]:
+    """Empty unless the workbook is .xlsx."""
+    if not data.startswith(b"PK"):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+            raise Invalid(TOO_LARGE)
+        names = (name for name in archive.namelist() if name.startswith(_SHEETS) and name.endswith(".xml"))
+        return {name: archive.read(name) for name in names}
+
+
+def _check_calculated(xml: bytes) -> None:
+    """Programs write formulas without their results, and the parser would take those cells for empty."""
+    if b"</f>" in xml and (found := _UNCALCULATED.search(xml)):
+        raise Invalid(
+            f"Cell {found[1].decode()} holds a formula that has never been calculated. "
+            "Open the workbook in a spreadsheet and save it."
+        )
 
 
 def _chosen(workbook: CalamineWorkbook, choice: str | int | None) -> str:
@@ -108,6 +131,7 @@ def _answer(data: bytes, choice: str | int | None) -> Sheet | str:
 
 
 if __name__ == "__main__":
+    gc.disable()
     with suppress(ImportError, ValueError, OSError):  # Not every system has this limit.
         import resource
 

@@ -1,7 +1,6 @@
 """A template is a list of commands with placeholders. Applied to each row, it gives the commands of a JSON file."""
 
-from collections.abc import Set
-from operator import itemgetter
+from collections.abc import Callable, Set
 from typing import Any
 
 import msgspec
@@ -9,6 +8,7 @@ import msgspec
 from chalicelib.errors import Invalid, TooLarge
 from chalicelib.imports.commands import CommandFile
 from chalicelib.imports.tables.placeholders import Compiler, columns_in, naming_columns
+from chalicelib.imports.tables.stencils import marked, needs_escaping, picker, stencil
 from chalicelib.imports.tables.table import MAX_CELLS, Cells, Table
 from chalicelib.imports.uploads import MAX_FILE_BYTES
 
@@ -17,6 +17,7 @@ Template = list[dict[str, Any]]
 MAX_TEMPLATE_BYTES = 100_000
 _MAX_COLUMNS = 16_384
 _MAX_DEPTH = 12
+_MAX_STENCILS = 1000
 
 _encode = msgspec.json.Encoder().encode
 _canonical = msgspec.json.Encoder(order="sorted").encode
@@ -68,13 +69,11 @@ class _Output:
         self.resources: dict[bytes, dict[bytes, list[int]]] = {}
         self._size = 0
 
-    def add(self, command: dict[str, Any]) -> list[int]:
-        encoded = _encode(command)
-        self._size += len(encoded)
+    def add(self, resource: bytes, command: bytes) -> list[int]:
+        self._size += len(command)
         if self._size > MAX_FILE_BYTES:
             raise TooLarge(f"The table makes over {MAX_FILE_BYTES >> 20} MB of commands. Split it into batches.")
-        resource = _canonical((command.get("resourceType"), command.get("identifier")))
-        return self.resources.setdefault(resource, {}).setdefault(encoded, [])
+        return self.resources.setdefault(resource, {}).setdefault(command, [])
 
 
 class _Entry:
@@ -88,21 +87,37 @@ class _Entry:
         self._naming = naming_columns(identifier, earlier)
         self._required = sorted(_whole_placeholders(identifier))
         self._own = sorted(own)
-        self._cells = itemgetter(*columns_in(command)) if columns_in(command) else lambda _: ()
+        self._columns = columns_in(command)
+        self._cells, self._lists = picker(self._columns), picker(self._columns & compiler.listing)
+        self._is_plain, self._can_stamp = compiler.is_plain, self._columns.isdisjoint(compiler.keying)
         # Most rows repeat their community and domain, which then cost one look-up.
-        self._rows_by_cells: dict[object, list[int]] = {}
+        self._rows_by_cells: dict[tuple[str, ...], list[int]] = {}
+        self._stencils: dict[tuple[bool, ...], list[Callable[[Cells], bytes]]] = {}
 
     def apply(self, row: Cells, number: int, output: _Output) -> None:
         cells = self._cells(row)
         rows = self._rows_by_cells.get(cells)
         if rows is None:
-            rows = self._rows_by_cells[cells] = output.add(self._command(row)) if self._names_one(row) else []
+            made = self._stamped(row, cells) or self._made(row)
+            rows = self._rows_by_cells[cells] = output.add(*made) if made else []
         rows.append(number)
 
-    def _command(self, row: Cells) -> dict[str, Any]:
+    def _stamped(self, row: Cells, cells: tuple[str, ...]) -> tuple[bytes, bytes] | None:
+        if not self._can_stamp or needs_escaping("".join(cells)) or not self._is_plain("".join(self._lists(row))):
+            return None
+        shape = tuple(map(bool, cells))
+        stencils = self._stencils.get(shape)
+        if stencils is None and len(self._stencils) < _MAX_STENCILS:
+            stencils = self._stencils[shape] = list(map(stencil, self._made(marked(row, self._columns)) or ()))
+        return (stencils[0](row), stencils[1](row)) if stencils else None
+
+    def _made(self, row: Cells) -> tuple[bytes, bytes] | None:
+        """Which resource the row is about, and its command."""
+        if not self._names_one(row):
+            return None
         command: dict[str, Any] = self._fill(row) or {}
         command["identifier"] = self._identify(row)
-        return command
+        return _canonical((command.get("resourceType"), command["identifier"])), _encode(command)
 
     def _names_one(self, row: Cells) -> bool:
         """A row may leave a resource out altogether, but not describe one without saying which."""
