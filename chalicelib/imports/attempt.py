@@ -29,6 +29,7 @@ from chalicelib.imports.complex_relations import apply_complex_relation
 from chalicelib.imports.containers import apply_community, apply_domain
 from chalicelib.imports.groups import Fingerprint, Group, decode
 from chalicelib.imports.mappings import apply_mapping
+from chalicelib.imports.name_swaps import vacate_wanted_names
 from chalicelib.imports.references import Absent, References
 
 _RELATING = (AssetCommand, ComplexRelationCommand)
@@ -71,6 +72,8 @@ class Attempt:
                 group.known = None
             unknown = groups
         self._references.prefetch(ref for group in unknown for ref in _asset_refs(group))
+        if self._gives_a_held_name(unknown):
+            vacate_wanted_names(self._references, (group.command for group in unknown))
         waiting = self._apply_assets(groups)
         self._apply_relations(groups)
         later = [group for group in rare if isinstance(group.command, ComplexRelationCommand | KeepCommand)]
@@ -81,6 +84,11 @@ class Attempt:
     def fingerprints(self) -> list[Fingerprint]:
         """Of the commands that would now change nothing."""
         return [fingerprint for fingerprints in self._learned.values() for fingerprint in fingerprints]
+
+    def _gives_a_held_name(self, groups: list[Group]) -> bool:
+        """Only then can names be swapped, so a first load need not look for swaps."""
+        held = {resource.name for resource in self.draft.snapshot.resources.values() if type(resource) is Asset}
+        return any(getattr(group.command, "name", None) in held for group in groups)
 
     def _apply_assets(self, groups: list[Group]) -> list[Group]:
         """Returns the mappings whose resource is not there yet."""

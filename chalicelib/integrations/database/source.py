@@ -16,7 +16,7 @@ from chalicelib.integrations.database.settings import DatabaseSettings
 from chalicelib.integrations.kind import Context, Page, Scope, Scopes
 from chalicelib.integrations.scopes import EXCLUDED
 
-_PARENTS, _SCHEMAS, _OUTWARD_KEYS = range(3)
+_PARENTS_STAGE, SCHEMAS_STAGE, _KEYS_STAGE = range(3)
 
 
 class DatabaseSource:
@@ -33,15 +33,15 @@ class DatabaseSource:
             reaching_out = reader.with_outward_keys(synced)
             about = {"database": reader.database, "product": reader.product}
         keys_of = {name: _unlike(listed, f"{name} (keys to other schemas)") for name in listed}
-        found = [Scope(_unlike(listed, "(database)"), _PARENTS, about)]
-        found += [Scope(name, _SCHEMAS) for name in synced]
-        found += [Scope(keys_of[name], _OUTWARD_KEYS, part_of=name) for name in synced if name in reaching_out]
+        found = [Scope(_unlike(listed, "(database)"), _PARENTS_STAGE, about)]
+        found += [Scope(name, SCHEMAS_STAGE) for name in synced]
+        found += [Scope(keys_of[name], _KEYS_STAGE, part_of=name) for name in synced if name in reaching_out]
         reasons = {scope: EXCLUDED for name in set(listed) - set(synced) for scope in (name, keys_of[name])}
         return Scopes(found, reasons=reasons, warnings=self._rules.warnings(listed))
 
     def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
         settings = self._context.settings
-        if scope.stage == _PARENTS:
+        if scope.stage == _PARENTS_STAGE:
             assets = DatabaseAssets(self._context.name, scope.detail["database"], settings.community)
             return iter([Page(assets.parents(scope.detail["product"]))])
         name = scope.part_of or scope.name
@@ -50,9 +50,9 @@ class DatabaseSource:
             schema = reader.read(name)
             assets = DatabaseAssets(self._context.name, reader.database, settings.community, reader.has_tags)
             pages = SchemaPages(assets, schema, rules)
-            if scope.stage == _SCHEMAS and any(rule.source_tags for rule in rules.rules):
+            if scope.stage == SCHEMAS_STAGE and any(rule.source_tags for rule in rules.rules):
                 reader.add_tags(schema, pages.tagged_tables(), settings.tags_strategy)
-        return pages.own(cursor) if scope.stage == _SCHEMAS else pages.outward_keys()
+        return pages.own(cursor) if scope.stage == SCHEMAS_STAGE else pages.outward_keys()
 
 
 @contextmanager

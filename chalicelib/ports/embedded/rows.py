@@ -1,5 +1,6 @@
 """Rows in SQLite. Several processes may share the file."""
 
+import errno
 import sqlite3
 import threading
 from collections import defaultdict
@@ -144,9 +145,14 @@ class SqliteRows:
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._write_lock, self._writer as database:
-            database.execute("BEGIN IMMEDIATE")
-            yield database
+        try:
+            with self._write_lock, self._writer as database:
+                database.execute("BEGIN IMMEDIATE")
+                yield database
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
+                raise OSError(errno.ENOSPC, "The store's disk is full") from error
+            raise
 
 
 def _lookup(database: sqlite3.Connection, keys: Collection[Key], columns: str) -> list[Any]:
