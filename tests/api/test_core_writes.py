@@ -190,3 +190,15 @@ def test_only_an_unlimited_writer_edits(embedded, local, key):
         with pytest.raises(Refused) as refusal:
             send(client, "DELETE", path)
         assert refusal.value.status == 403
+
+
+def test_deleting_a_community_can_be_undone(local):
+    before = ids(local)
+    (community,) = local.results(f"{CORE}/communities", name="Data", nameMatchMode="EXACT")
+    job = local.wait(send(local, "POST", "/communities/removalJobs", [community["id"]]))
+    assert local.names() == []
+
+    local.wait(local.post(f"/v1/jobs/{job['id']}/undo"))
+
+    assert (ids(local), local.relations()) == (before, [("c", "t")])
+    assert local.asset("t")["domain"]["name"] == "Warehouse"

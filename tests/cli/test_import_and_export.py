@@ -135,3 +135,10 @@ def test_a_cycle_with_a_bad_file_takes_nothing_away_and_does_not_hold_up_the_nex
 
     stocktake("import", "one.csv", *cycle)
     assert names(stocktake) == ["a"]
+
+
+def test_a_page_of_large_assets_is_cut_to_fit_a_reply(embedded):
+    embedded.api.load([*CONTAINERS, *(asset(name, attributes={"Note": "x" * 2_000_000}) for name in "abc")])
+
+    assert len(embedded.api.get("/v1/export/assets")["results"]) == 1
+    assert [command["name"] for command in embedded.api.results("/v1/export/assets")] == ["a", "b", "c"]
