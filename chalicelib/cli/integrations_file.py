@@ -82,6 +82,8 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
         problem = "a value that starts with * must be in quotes"
     elif "'\\t'" in str(problem):
         problem = "YAML is indented with spaces, not tabs"
+    elif mark and "\xa0" in (mark.buffer or ""):
+        problem = f"{problem}. The file has a no-break space, which YAML takes for a letter; retype it"
     elif "escape" in str(problem):
         problem = "a backslash needs single quotes around its value, not double ones"
     elif error.context:

@@ -11,7 +11,7 @@ from chalicelib.integrations.settings import Schedule
 
 _DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _WEEKS = {"first": "#1", "second": "#2", "third": "#3", "fourth": "#4", "last": "L"}
-_FIELDS = {"daily": {"at"}, "weekly": {"every", "at"}, "monthly": {"every", "at"}, "cron": {"cron"}}
+FIELDS = {"daily": {"at"}, "weekly": {"every", "at"}, "monthly": {"every", "at"}, "cron": {"cron"}}
 _EXAMPLES = {"at": '"14:00"', "every": "sunday", "cron": '"0 30 2 ? * MON-FRI"'}
 
 
@@ -28,7 +28,7 @@ def next_fire(schedule: Schedule | None, after: datetime) -> int | None:
 
 def _expression(schedule: Schedule) -> str:
     for field, example in _EXAMPLES.items():
-        is_needed, is_given = field in _FIELDS[schedule.repeat], getattr(schedule, field) is not None
+        is_needed, is_given = field in FIELDS[schedule.repeat], getattr(schedule, field) is not None
         if is_needed and not is_given:
             raise Invalid(f"A {schedule.repeat} schedule needs `{field}`, such as {example}.")
         if is_given and not is_needed:

@@ -119,6 +119,7 @@ integrations:
         ("integrations:\n\tshop: {}", "not tabs"),
         ("integrations:\n  shop:\n  kind: fake", "'shop' has no settings"),
         ("shop: {kind: fake}", "unknown field `shop`"),
+        (FILE.replace("kind: ", "kind:\xa0"), "no-break space"),
         ("# nothing", "has no integrations"),
         (f"{FILE}---\n{FILE}", "single document"),
         ("integrations: {a: {url: 'pg://u:hunter2@h' x}}", "line 1"),

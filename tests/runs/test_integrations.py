@@ -2,7 +2,8 @@ import pytest
 
 from chalicelib.cli.service import Refused
 from tests.support.client import outcome
-from tests.support.integrations import missing, purge, put, remove, run
+from tests.support.integrations import missing, purge, put, remove, run, start, state
+from tests.support.stepping import Stepper
 
 
 def probe(api, question, name="shop", **body):
@@ -134,6 +135,43 @@ def test_purge_deletes_only_what_is_missing(shop, source):
 
     assert shop.changes(purge(shop, schema="hr")) == [("removed", "hr>people")]
     assert shop.changes(purge(shop)) == [("removed", "sales>refunds")]
+
+
+def test_a_purge_can_be_undone_and_repeated(shop, source):
+    run(shop)
+    del source.schemas["hr"]
+    run(shop)
+
+    shop.wait(shop.post(f"/v1/jobs/{purge(shop)['id']}/undo"))
+
+    assert (missing(shop), shop.changes(run(shop))) == (["hr>people"], [])
+    assert shop.changes(purge(shop)) == [("removed", "hr>people")]
+
+
+def test_a_removal_ends_the_run_under_way_and_can_be_undone(tmp_path):
+    api = Stepper(tmp_path).api
+    put(api)
+    run(api)
+    active = start(api)
+
+    removal = api.call("DELETE", "/v1/integrations/shop", query={"assets": "delete"})
+
+    assert api.get("/v1/integrations")["results"] == []
+    with pytest.raises(Refused, match="is removing 'shop'"):
+        put(api)
+    assert (api.wait(removal)["counts"]["removed"], outcome(api.wait(active))) == (4, "CANCELED/ABORTED")
+    api.wait(api.post(f"/v1/jobs/{removal['id']}/undo"))
+    assert (len(api.names()), len(api.relations())) == (4, 1)
+
+
+def test_a_removal_that_is_cancelled_leaves_the_integration_paused(tmp_path):
+    api = Stepper(tmp_path).api
+    put(api, password="right")
+    removal = api.call("DELETE", "/v1/integrations/shop")
+
+    api.wait(api.post(f"/rest/2.0/jobs/{removal['id']}/canceled"))
+
+    assert (removal["id"] in state(api)["paused"], secret_names(api)) == (True, ["shop@password"])
 
 
 def test_a_misspelt_schema_is_refused(shop):

@@ -2,7 +2,9 @@ import base64
 import hmac
 import itertools
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import Queue
 
@@ -168,6 +170,29 @@ def test_a_refused_webhook_shows_among_the_jobs_without_its_url(embedded, shop, 
     assert notice["id"] in [job["id"] for job in shop.results("/rest/2.0/jobs")]
     assert len(receiver.requests) == 1
     assert TOKEN.encode() not in load_job(embedded.ports, notice["id"]).row().body
+
+
+def test_a_run_of_records_is_told_without_their_values(shop, receiver, tmp_path):
+    sides = {}
+    for side, rows in (("a", [(1, "Mary Private")]), ("b", [])):
+        with closing(sqlite3.connect(tmp_path / side)) as database, database:
+            database.execute("CREATE TABLE people (id integer PRIMARY KEY, name text, at timestamp)")
+            database.executemany("INSERT INTO people VALUES (?, ?, CURRENT_TIMESTAMP)", rows)
+        sides[side] = {
+            "kind": "sql",
+            "url": f"sqlite:///{tmp_path / side}",
+            "table": "people",
+            "id": "id",
+            "updated": "at",
+            "timeZone": "UTC",
+        }
+    subscribe(shop, receiver, when=["changed"])
+    put(shop, "people", kind="records", direction="aToB", fields=[{"a": "name", "b": "name"}], **sides)
+
+    told(shop, run(shop, "people"))
+
+    assert [message["occasions"] for message in receiver.messages] == [["changed"]]
+    assert "Private" not in str(receiver.messages)
 
 
 def test_a_test_message_is_tried_once(api, receiver):

@@ -9,6 +9,7 @@ from chalicelib.integrations.kind import TryLater
 from chalicelib.jobs.job import load_job
 from tests.support.client import outcome
 from tests.support.integrations import missing, put, run, start, state
+from tests.support.stepping import Stepper
 
 EVERYTHING = ["hr>people", "sales>orders", "sales>orders>id(column)", "sales>refunds"]
 
@@ -35,16 +36,14 @@ def test_a_run_syncs_each_scope_and_marks_what_has_gone(api, source):
 
 def test_an_asset_that_returns_gets_its_earlier_status(shop, source):
     run(shop)
-    shop.load([{"resourceType": "Asset", "identifier": {"id": shop.asset("hr>people")["id"]}, "status": ACCEPTED}])
+    identifier = {"id": shop.asset("hr>people")["id"]}
+    shop.load([{"resourceType": "Asset", "identifier": identifier, "status": {"name": "Accepted"}}])
     hr = source.schemas.pop("hr")
     run(shop)
     source.schemas["hr"] = hr
 
     assert shop.changes(run(shop)) == [("restored", "hr>people")]
     assert shop.statuses()["hr>people"] == "Accepted"
-
-
-ACCEPTED = {"name": "Accepted"}
 
 
 def test_a_scope_that_fails_halfway_changes_nothing_while_the_others_finish(shop, source):
@@ -95,6 +94,15 @@ def test_a_read_resumes_from_its_cursor_after_a_pause(shop, source):
 
     assert outcome(run(shop)) == "COMPLETED/SUCCESS"
     assert (shop.names(), sorted(source.tables_read)) == (EVERYTHING, ["orders", "people", "refunds"])
+
+
+def test_a_read_that_outlasts_its_worker_reads_no_page_twice(tmp_path, source):
+    stepper = Stepper(tmp_path)
+    stepper.deadline = timedelta(minutes=1)
+    put(stepper.api)
+
+    assert run(stepper.api)["message"] == "Assets: 4 added."
+    assert (stepper.api.names(), sorted(source.tables_read)) == (EVERYTHING, ["orders", "people", "refunds"])
 
 
 def test_a_source_that_only_ever_asks_to_wait_fails(shop, source):
