@@ -24,7 +24,7 @@ def import_links(session: Session, pairs: Sequence[tuple[str, str]]) -> Steps:
         fresh = [(a, b) for a, b in batch if a not in links[A] or links[A][a].ids[B] != b]
         free = [(a, b) for a, b in fresh if a not in links[A] and b not in links[B]]
         real = [(a, b) for a, b in free if a in held[A] and b in held[B]]
-        journal.write([Plan(Link([a, b], [{}, {}])) for a, b in real])
+        journal.write([Plan(Link([a, b], journal.mapping.unmet())) for a, b in real])
         session.count("linked", len(batch) - len(fresh) + len(real))
         session.count("taken", len(fresh) - len(free))
         session.count("unknown", len(free) - len(real))

@@ -9,8 +9,8 @@ from chalicelib.integrations.records.values import Values, as_text, digest, dige
 
 # The digest of each field's value when the sides last agreed on it, by the field's key.
 Baseline = dict[str, int]
-# In a baseline, a digest that no value has.
-CHANGED = 0
+# In a baseline, digests that no value has: it counts as edited, or the sides have never agreed on it.
+CHANGED, UNMET = 0, 1
 
 _SOURCES: dict[Direction, tuple[int, ...]] = {"both": SIDES, "aToB": (A,), "bToA": (B,)}
 
@@ -69,6 +69,10 @@ class FieldMapping:
 
     def baseline(self, side: int, values: Values) -> Baseline:
         return dict(zip(self.by_key, digests(map(values.__getitem__, self._names[side])), strict=False))
+
+    def unmet(self) -> list[Baseline]:
+        """The baselines of two records that were linked just now."""
+        return [dict.fromkeys(self.by_key, UNMET) for _ in SIDES]
 
     def copy(self, source: int, values: Values) -> Values:
         """A new record's values on the other side. Raises Untranslatable."""

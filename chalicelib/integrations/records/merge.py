@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from chalicelib.integrations.records.mapping import Field, FieldMapping, Untranslatable
+from chalicelib.integrations.records.mapping import UNMET, Field, FieldMapping, Untranslatable
 from chalicelib.integrations.records.plans import Collision, Link, Plan, Write
 from chalicelib.integrations.records.settings import Policy
 from chalicelib.integrations.records.side import SIDES, A, B, Record, Refusal
@@ -57,16 +57,16 @@ class Merger:
         differences = []
         for field in self.mapping.fields:
             values = pair.values(field)
-            known = [baseline.get(field.key) for baseline in pair.link.baselines]
+            known = [baseline.get(field.key, UNMET) for baseline in pair.link.baselines]
             edited = [side for side in SIDES if digest(values[side]) != known[side]]
             if not edited:
                 continue
             filled = [side for side in SIDES if not is_blank(values[side])]
-            if field.agrees(*values) or (None in known and not filled):
+            if field.agrees(*values) or (UNMET in known and not filled):
                 pair.accept(field)
                 continue
             senders = [side for side in field.sources if side in sending]
-            only = filled[0] if None in known and len(filled) == 1 else None
+            only = filled[0] if UNMET in known and len(filled) == 1 else None
             differences.append(_Difference(field, edited if only is None else [only], senders, only))
         return differences
 
@@ -75,8 +75,6 @@ class Merger:
         if difference.filled is not None:
             if difference.filled in senders:
                 pair.copy(field, difference.filled)
-            elif difference.filled not in field.sources:  # Neither may the blank replace it, nor it the blank.
-                pair.accept(field)
         elif whole is not None and len(senders) == 2:
             pair.copy(field, whole, collides=1 - whole in edited)
         elif len(edited) == 2 and senders:

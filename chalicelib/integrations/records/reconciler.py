@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from chalicelib.integrations.records.journal import Journal
-from chalicelib.integrations.records.mapping import Untranslatable
+from chalicelib.integrations.records.mapping import UNMET, Field, Untranslatable
 from chalicelib.integrations.records.matching import Matcher, Single
 from chalicelib.integrations.records.merge import Merger, newer_side
 from chalicelib.integrations.records.plans import Link, Plan, Write, half_link, parking
 from chalicelib.integrations.records.side import SIDES, A, B, Record, Refusal
-from chalicelib.integrations.records.values import Values, digests
+from chalicelib.integrations.records.values import Values, digest, digests, is_blank
 
 
 class Reconciler:
@@ -79,20 +79,23 @@ class Reconciler:
         watched = self._mapping.fields if self._merger.repairs else self._mapping.sent[side]
         return now != known and any(now[field.key] != known.get(field.key) for field in watched)
 
-    def _differs(self, side: int, record: Record, link: Link, keys: Collection[str]) -> bool:
-        """A field that has no baseline yet has not been edited."""
-        now = self._mapping.baseline(side, record.values)
-        return any(link.baselines[side].get(key, now[key]) != now[key] for key in keys)
+    def _differs(self, side: int, record: Record, link: Link, fields: Sequence[Field]) -> bool:
+        """Whether it holds something that its partner never got. A field that was mapped later does not count."""
+        known = link.baselines[side]
+        values = {field.key: record.values[field.names[side]] for field in fields if field.key in known}
+        return any(
+            not is_blank(value) if known[key] == UNMET else known[key] != digest(value) for key, value in values.items()
+        )
 
     def _outlives(self, side: int, record: Record, link: Link) -> bool:
         """An edit beats a deletion, and so does coming back from one."""
-        sent = [field.key for field in self._mapping.sent[side]]
+        sent = self._mapping.sent[side]
         return self._mapping.sends(side, record) and (link.deleted or self._differs(side, record, link, sent))
 
     def _bereft(self, stored: Link, side: int, record: Record | None, deleting: int | None) -> Plan:
         link = stored.copy()
         if record and side == deleting and not link.deleted:
-            if not self._differs(side, record, link, self._mapping.by_key):
+            if not self._differs(side, record, link, self._mapping.fields):
                 link.held = ()
                 return Plan(link, (Write("delete", side, {}, {}, record),), (stored,))
             link.deleted = True  # It holds an edit that cannot be sent, so it stays.
@@ -115,7 +118,9 @@ class Reconciler:
 
     def _joined(self, side: int, ours: Single, theirs: Single) -> Plan:
         pair = (ours, theirs) if side == A else (theirs, ours)
-        plan = self._merged(Link([single.record.id for single in pair], [{}, {}]), [single.record for single in pair])
+        plan = self._merged(
+            Link([single.record.id for single in pair], self._mapping.unmet()), [single.record for single in pair]
+        )
         plan.replaces = tuple(single.link for single in pair if single.link)
         plan.is_match = True
         return plan
