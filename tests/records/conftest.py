@@ -1,6 +1,7 @@
 import pytest
 
 from tests.records.contacts import Clock, Contacts, Table
+from tests.records.servers import running_api, running_kinto
 from tests.support.databases import sqlite_database
 from tests.support.homes import embedded_home
 
@@ -24,3 +25,20 @@ def timed_home(tmp_path, clock):
 @pytest.fixture
 def contacts(timed_home, tables, clock):
     return Contacts(timed_home.api, *tables, clock)
+
+
+@pytest.fixture(scope="session")
+def kinto_server(tmp_path_factory):
+    with running_kinto(tmp_path_factory.mktemp("kinto")) as new_collection:
+        yield new_collection
+
+
+@pytest.fixture
+def kinto(kinto_server):
+    return kinto_server()
+
+
+@pytest.fixture
+def rest(clock):
+    with running_api(clock) as api:
+        yield api

@@ -84,7 +84,10 @@ class MemorySide:
     batch_size = 2
     reuses_ids = False
 
-    def __init__(self, name, clock, hook=lambda: None, skew=timedelta(), knows_ids=True, tombstones=False):
+    def __init__(
+        self, name, clock, hook=lambda: None, skew=timedelta(), knows_ids=True, tombstones=False, recycles=False
+    ):
+        self.recycles = recycles and knows_ids and not tombstones
         self.clock, self.hook, self.skew, self.knows_ids, self.tombstones = clock, hook, skew, knows_ids, tombstones
         self.records, self.deleted = {}, {}
         self.writes = 0
@@ -134,7 +137,7 @@ class MemorySide:
             if refusal := self._trouble():
                 yield refusal
                 continue
-            record_id = record.former_id or next(self._ids)
+            record_id = record.former_id or (max(self.deleted) if self.recycles and self.deleted else next(self._ids))
             announce(claims | {position: record_id if self.knows_ids else None})
             claims[position] = record_id
             yield self._write(record_id, dict.fromkeys(FIELDS), record.values)

@@ -20,6 +20,7 @@ sides = st.fixed_dictionaries(
         "skew": st.sampled_from([0, -7200, 3, 7200]).map(lambda seconds: timedelta(seconds=seconds)),
         "knows_ids": st.booleans(),
         "tombstones": st.booleans(),
+        "recycles": st.booleans(),
     }
 )
 # What someone does, on which side, to which record and field, and how late the commit shows.

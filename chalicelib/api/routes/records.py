@@ -173,7 +173,7 @@ def retry_parked(call: Call, name: str, body: RetryBody) -> JobView:
 
 
 def _link_view(link: Link) -> LinkView:
-    return LinkView(a=link.ids[A], b=link.ids[B], deleted=link.deleted)
+    return LinkView(a=link.ids[A], b=link.ids[B], deleted=link.deleted or any(map(link.is_vacated, SIDES)))
 
 
 def _conflict_view(conflict: Conflict) -> ConflictView:

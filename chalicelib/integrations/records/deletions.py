@@ -4,14 +4,19 @@ many deletions, a read by id confirms the absence, and the record holds no edit 
 import msgspec
 
 from chalicelib.cycles import guard
-from chalicelib.cycles.marker import Thresholds
+from chalicelib.integrations.records.plans import Link
 from chalicelib.integrations.records.progress import Held, Session, Steps
 from chalicelib.integrations.records.reconciler import Reconciler
 from chalicelib.integrations.records.side import SIDE_NAMES, Page
 from chalicelib.integrations.records.store import encode
 
-# The side and id of each record that is gone.
-Gone = list[tuple[int, str]]
+
+class _Loss(msgspec.Struct, array_like=True, frozen=True, order=True):
+    """A linked record that is gone."""
+
+    side: int
+    id: str
+    partner_id: str
 
 
 class _Sighting(msgspec.Struct, array_like=True):
@@ -41,19 +46,20 @@ class Deletions:
         self._progress.sightings[side] += 1
         if page.cursor is None:
             # Now, before reading the other side creates records here that this listing lacks.
-            self._blobs.put(self._session.blob(f"gone/{side}"), encode(self._gone_from(side)))
+            self._blobs.put(self._session.blob(f"gone/{side}"), encode(self._losses(side)))
 
     def weigh(self) -> Steps:
-        gone: Gone = []
+        gone: list[_Loss] = []
         reasons = []
         for side in self._watched:
-            missing, seen = msgspec.msgpack.decode(self._blobs.get(self._session.blob(f"gone/{side}")))
-            ids = sorted(
-                record_id for record_id, link in self._store.links_of(side, missing).items() if not link.deleted
-            )
-            gone += [(side, record_id) for record_id in ids]
-            if reason := guard.excess(len(ids), self._store.state.links, seen, "records", self._thresholds()):
-                reasons.append(f"{len(ids):,} records are gone from side {SIDE_NAMES[side]}, and {reason}")
+            stored = self._blobs.get(self._session.blob(f"gone/{side}"))
+            noted, seen = msgspec.msgpack.decode(stored, type=tuple[list[_Loss], int])
+            # Some have been given new partners since.
+            links = self._store.links_of(1 - side, [loss.partner_id for loss in noted])
+            losses = [loss for loss in noted if _stands(loss, links.get(loss.partner_id))]
+            gone += losses
+            if reason := guard.excess(len(losses), self._store.state.links, seen, "records", self._settings.hold):
+                reasons.append(f"{len(losses):,} records are gone from side {SIDE_NAMES[side]}, and {reason}")
         self._progress.held = Held("; ".join(reasons), len(gone)) if reasons else None
         if self._watched:
             self._blobs.put(self._session.blob("doomed"), encode(gone))
@@ -69,35 +75,36 @@ class Deletions:
         yield from self._delete(self._read(self._store.held_name(hold_id)))
         self._store.state.held_by = None
 
-    def _delete(self, gone: Gone) -> Steps:
+    def _delete(self, gone: list[_Loss]) -> Steps:
         for batch in self._session.resumable(gone):
             for side in self._watched:
-                self._reconciler.revisit(side, [record_id for at, record_id in batch if at == side], deleting=1 - side)
+                doomed = [loss.partner_id for loss in batch if loss.side == side]
+                self._reconciler.revisit(1 - side, doomed, deleting=1 - side)
             yield
 
-    def _gone_from(self, side: int) -> tuple[list[str], int]:
+    def _losses(self, side: int) -> tuple[list[_Loss], int]:
         """With how many records are taken to be there."""
         held_by = self._store.state.held_by
         # The watermark has passed the tombstones of an earlier hold.
         gone = (
-            {record_id for at, record_id in self._read(self._store.held_name(held_by)) if at == side}
-            if held_by
-            else set()
+            {loss.id for loss in self._read(self._store.held_name(held_by)) if loss.side == side} if held_by else set()
         )
         alive: set[str] = set()
         for number in range(self._progress.sightings[side]):
-            data = self._blobs.get(self._session.blob(f"seen/{side}.{number}"))
-            sighting = msgspec.msgpack.decode(data, type=_Sighting)
+            stored = self._blobs.get(self._session.blob(f"seen/{side}.{number}"))
+            sighting = msgspec.msgpack.decode(stored, type=_Sighting)
             alive.update(sighting.alive)
             alive.difference_update(sighting.tombstones)
             gone.update(sighting.tombstones)
         if sighting.is_complete:
-            return [record_id for record_id in self._store.linked_ids(side) if record_id not in alive], len(alive)
-        linked = sum(not link.deleted for link in self._store.links_of(side, gone - alive).values())
-        return list(gone - alive), len(alive) or self._store.state.links - linked
+            gone = set(self._store.linked_ids(side))
+        links = self._store.links_of(side, gone - alive).values()
+        losses = sorted(_Loss(side, link.ids[side], link.ids[1 - side]) for link in links if not link.deleted)
+        return losses, len(alive) if alive or sighting.is_complete else self._store.state.links - len(losses)
 
-    def _thresholds(self) -> Thresholds:
-        return msgspec.convert(msgspec.to_builtins(self._settings.hold or {}), Thresholds)
+    def _read(self, name: str) -> list[_Loss]:
+        return msgspec.msgpack.decode(self._blobs.get(name), type=list[_Loss])
 
-    def _read(self, name: str) -> Gone:
-        return msgspec.msgpack.decode(self._blobs.get(name), type=Gone)
+
+def _stands(loss: _Loss, link: Link | None) -> bool:
+    return link is not None and not link.deleted and (link.ids[loss.side] == loss.id or link.is_vacated(loss.side))

@@ -85,7 +85,7 @@ class Journal:
         if outcome := self._read("outcome", Outcome):
             self._store(outcome)
         elif batch := self._read("plans", Batch):
-            recovery = Recovery(self.store, self.sides, self.mapping, batch.planned_on)
+            recovery = Recovery(self.store, self.sides, self.mapping, batch)
             results = {
                 (action, side): recovery.results(action, side, writes, self._read(f"claims{side}", dict) or {})
                 for (action, side), writes in _grouped(batch.plans).items()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from chalicelib.integrations.records.mapping import FieldMapping, key_text
-from chalicelib.integrations.records.plans import Link
+from chalicelib.integrations.records.plans import Link, fetch_ends
 from chalicelib.integrations.records.side import SIDE_NAMES, Record, Refusal, Side
 from chalicelib.integrations.records.store import LinkStore
 from chalicelib.integrations.records.values import Values
@@ -49,7 +49,7 @@ class Matcher:
         )
         found = [(key_text(key), record) for key, record in keyed if key and key_text(key) in wanted]
         links = self.store.links_of(side, [record.id for _, record in found])
-        partners = self.sides[1 - side].fetch([link.ids[1 - side] for link in links.values()])
+        partners = fetch_ends(self.sides[1 - side], 1 - side, links.values())
         singles = defaultdict(list)
         for text, record in found:
             link = links.get(record.id)

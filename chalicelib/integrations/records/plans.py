@@ -1,14 +1,17 @@
 """What is to be done about one pair of records, as plain data that is stored before any of it happens."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from chalicelib.integrations.records.mapping import Baseline
-from chalicelib.integrations.records.side import Record, Refusal
-from chalicelib.integrations.records.values import Values
+from chalicelib.integrations.records.side import Record, Refusal, Side
+from chalicelib.integrations.records.values import Values, digest
 
 Action = Literal["create", "update", "delete"]
+
+_VACATED = "(deleted) "
 
 
 class Link(Struct, gc=False, array_like=True):
@@ -23,6 +26,19 @@ class Link(Struct, gc=False, array_like=True):
 
     def copy(self) -> "Link":
         return Link(list(self.ids), [dict(baseline) for baseline in self.baselines], self.deleted, self.held)
+
+    def vacated(self, side: int) -> "Link":
+        """For when a side has given the id of its deleted record to a new one."""
+        link = self.copy()
+        link.ids[side], link.held = f"{_VACATED}{digest(self.ids):016x}", ()
+        return link
+
+    def is_vacated(self, side: int) -> bool:
+        return self.ids[side].startswith(_VACATED)
+
+
+def fetch_ends(side: Side, end: int, links: Iterable[Link], whole: bool = False) -> dict[str, Record]:
+    return side.fetch([link.ids[end] for link in links if not link.is_vacated(end)], whole)
 
 
 class Write(Struct, gc=False, array_like=True):

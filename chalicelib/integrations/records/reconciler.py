@@ -8,7 +8,7 @@ from chalicelib.integrations.records.journal import Journal
 from chalicelib.integrations.records.mapping import UNMET, Field, Untranslatable
 from chalicelib.integrations.records.matching import Matcher, Single
 from chalicelib.integrations.records.merge import Merger, newer_side
-from chalicelib.integrations.records.plans import Link, Plan, Write, half_link, parking
+from chalicelib.integrations.records.plans import Link, Plan, Write, fetch_ends, half_link, parking
 from chalicelib.integrations.records.side import SIDES, A, B, Record, Refusal
 from chalicelib.integrations.records.values import Values, digest, digests, is_blank
 
@@ -52,25 +52,39 @@ class Reconciler:
     def revisit(self, side: int, ids: Collection[str], deleting: int | None = None) -> None:
         """Merges linked records. On the side given as `deleting`, those whose partners are gone are deleted."""
         links = list(self._store.links_of(side, ids).values())
-        held = [self._sides[end].fetch([link.ids[end] for link in links], whole=end == deleting) for end in SIDES]
+        held = [fetch_ends(self._sides[end], end, links, whole=end == deleting) for end in SIDES]
         plans = []
-        survivors: list[dict[str, tuple[Record, Link]]] = [{}, {}]
+        singles: list[list[Single]] = [[], []]
         for link in links:
             a, b = held[A].get(link.ids[A]), held[B].get(link.ids[B])
             left = A if a else B
-            if a and b:
+            if a and b and self._are_strangers(link, (a, b)):
+                plans.append(Plan(link, replaces=(link,), unlinks=True))
+                singles[A].append(Single(a, None))
+                singles[B].append(Single(b, None))
+            elif a and b:
                 plans.append(self._merged(link, (a, b)))
             elif (record := a or b) and self._outlives(left, record, link):
-                survivors[left][record.id] = record, link
+                singles[left].append(Single(record, link))
             else:
                 plans.append(self._bereft(link, left, a or b, deleting))
         self._journal.write(plans)
         for end in SIDES:
-            # Matching the other end's survivors may have found partners for these.
-            current = self._store.links_of(end, survivors[end])
-            single = [record for record, link in survivors[end].values() if current.get(record.id) == link]
-            if single:
-                self.introduce(end, single, current)
+            self._reintroduce(end, singles[end])
+
+    def _reintroduce(self, side: int, singles: Sequence[Single]) -> None:
+        # Matching the other side's may have found partners for these.
+        links = self._store.links_of(side, [single.record.id for single in singles])
+        alone = [single.record for single in singles if _is_still(single.link, links.get(single.record.id), side)]
+        if records := [record for record in alone if self._mapping.sends(side, record)]:
+            self.introduce(side, records, links)
+
+    def _are_strangers(self, link: Link, records: Sequence[Record]) -> bool:
+        """New records that were given the ids of a deleted pair."""
+        return link.deleted and all(
+            self._sides[side].reuses_ids and self._differs(side, records[side], link, self._mapping.fields)
+            for side in SIDES
+        )
 
     def _is_edited(self, side: int, record: Record, link: Link) -> bool:
         now, known = self._mapping.baseline(side, record.values), link.baselines[side]
@@ -154,3 +168,7 @@ class Reconciler:
             ([field.key for field in fields], [field.names[side] for field in fields])
             for side, fields in enumerate(self._mapping.sent)
         ]
+
+
+def _is_still(before: Link | None, now: Link | None, side: int) -> bool:
+    return now == before or (now is not None and now.is_vacated(1 - side))

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from chalicelib.integrations.records.mapping import FieldMapping
 from chalicelib.integrations.records.plans import Action, Plan, Write, parking
-from chalicelib.integrations.records.settlement import Found, Result
-from chalicelib.integrations.records.side import SIDE_NAMES, Record, Refusal, Side, listing
+from chalicelib.integrations.records.settlement import ADVICE, INTERRUPTED, Batch, Found, Result
+from chalicelib.integrations.records.side import Record, Refusal, Side, listing
 from chalicelib.integrations.records.store import LinkStore
 from chalicelib.integrations.records.values import same
 
@@ -15,11 +15,11 @@ _MARGIN = timedelta(minutes=1)
 
 
 class Recovery:
-    def __init__(self, store: LinkStore, sides: Sequence[Side], mapping: FieldMapping, planned_on: int) -> None:
+    def __init__(self, store: LinkStore, sides: Sequence[Side], mapping: FieldMapping, batch: Batch) -> None:
         self._store = store
         self._sides = sides
         self._mapping = mapping
-        self._planned_on = planned_on
+        self._batch = batch
         # Parks the records that may be our own creations, lest they be copied back.
         self.suspects: list[Plan] = []
 
@@ -49,9 +49,9 @@ class Recovery:
         return results
 
     def _recent_unlinked(self, side: int) -> list[Record]:
-        elapsed = timedelta(milliseconds=self._store.ports.millis() - self._planned_on)
+        elapsed = timedelta(milliseconds=self._store.ports.millis() - self._batch.planned_on)
         recent = {each.id: each for each in listing(self._sides[side], self._sides[side].now() - elapsed - _MARGIN)}
-        linked = self._store.links_of(side, recent)
+        linked = {*self._store.links_of(side, recent), *(plan.link.ids[side] for plan in self._batch.plans)}
         return [record for record in recent.values() if record.id not in linked]
 
     def _recognise(self, side: int, write: Write, candidates: Sequence[Record]) -> Result:
@@ -59,9 +59,7 @@ class Recovery:
         alike = [record for record in candidates if all(same(record.values.get(name), marks[name]) for name in marks)]
         if len(alike) == 1:
             return Found(alike[0])
-        name = SIDE_NAMES[side]
-        advice = "If so, link the two; if not, retry it."
         if side in self._mapping.sources:
-            suspicion = Refusal(f"It may be the copy that an interrupted run was creating. {advice}", "uncertain")
+            suspicion = Refusal(f"It may be the copy that an interrupted run was creating. {ADVICE}", "uncertain")
             self.suspects += [parking(side, record.id, suspicion) for record in candidates]
-        return Refusal(f"A run was interrupted, and may have created its copy on side {name}. {advice}", "uncertain")
+        return INTERRUPTED[side]

@@ -20,6 +20,8 @@ from chalicelib.integrations.records.store import Parked
 # So many fresh rejections, and this share of all writes, point to the settings rather than the records.
 _MAX_REJECTED = 100
 _MAX_REJECTED_SHARE = 0.9
+# Each of these needs a person.
+_MAX_INTERRUPTED = 5
 _PARKED_AT_ONCE = 1000
 
 
@@ -96,6 +98,7 @@ class Run:
     def _take(self, side: int, records: Sequence[Record]) -> Steps:
         new, edited = self._reconciler.changed(side, records)
         for batch in self._session.batches(new):
+            self._stop_if_interrupted()
             self._reconciler.introduce(side, batch)
             self._stop_if_all_fails()
             yield
@@ -111,6 +114,13 @@ class Run:
             raise Invalid(
                 f"{rejected:,} of {rejected + written:,} records were rejected, so the run stopped. "
                 f"See why with: stocktake records parked {self._state.integration}"
+            )
+
+    def _stop_if_interrupted(self) -> None:
+        if self._progress.tally.counts.get("interrupted", 0) >= _MAX_INTERRUPTED:
+            raise Invalid(
+                f"{_MAX_INTERRUPTED} creations failed without a clear answer, so the run stopped. Check the server, "
+                f"then see: stocktake records parked {self._state.integration}"
             )
 
     def _is_due(self, parked: Parked) -> bool:

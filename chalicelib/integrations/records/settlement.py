@@ -18,6 +18,13 @@ from chalicelib.ports.rows import Key
 _PROMPT_ATTEMPTS = 3
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=5), timedelta(days=1)
 
+ADVICE = "If so, link the two; if not, retry it."
+# For a record whose creation, on each side, may or may not have happened.
+INTERRUPTED = [
+    Refusal(f"A run was interrupted, and may have created its copy on side {name}. {ADVICE}", "uncertain")
+    for name in SIDE_NAMES
+]
+
 
 class Found(msgspec.Struct):
     """The record as it is after a crash, when its write may have happened and others may have followed."""
@@ -58,6 +65,7 @@ class Settlement:
         self._changes: list[Change] = []
         self._counts: Counter[str] = Counter()
         self._links_gained = 0
+        self._replaced: set[tuple[str, ...]] = set()
 
     def add(self, plan: Plan, results: Sequence[Result]) -> None:
         """Brings the plan's link up to date, in place."""
@@ -73,17 +81,22 @@ class Settlement:
                 self._wrote(link, write, result, written if plan.collisions else None)
         if plan.is_match:
             self._counts["matched"] += 1
-        for collision in plan.collisions:
-            if collision.winner is None or collision.field in written:
-                self._log(link, collision)
+        if plan.collisions:
+            self._log_collisions(plan, written)
         if link.ids[A] and link.ids[B]:
-            self._link(None if plan.unlinks and is_whole else link, plan)
+            self._link(None if plan.unlinks and is_whole else link, plan.replaces)
         if self._parked and is_whole:
             self._unpark(link, plan.replaces)
         for side, record_id, refusal in parks:
             self._park(side, record_id, refusal, any(write.action == "delete" for write in plan.writes))
 
     def outcome(self) -> Outcome:
+        for side in SIDES:
+            created = [change.id for change in self._changes if change.kind == "added" and change.side == side]
+            # A link left on a reused id would pair the new record with the deleted one's partner.
+            for old in self._store.links_of(side, list(filter(None, created))).values():
+                if tuple(old.ids) not in self._replaced:
+                    self._link(old.vacated(side), [old])
         self._counts.update(change.kind for change in self._changes)
         return Outcome(
             puts=[(key, body) for key, body in self._rows.items() if body is not None],
@@ -119,19 +132,30 @@ class Settlement:
             previous = {name: before[name] for name in after}
             self._changes.append(Change("updated", side, record.id, link.ids[1 - side], previous, after))
 
-    def _link(self, link: Link | None, plan: Plan) -> None:
+    def _link(self, link: Link | None, replaced: Sequence[Link]) -> None:
         key = self._store.link_key
-        if link in plan.replaces:
+        self._replaced.update(tuple(old.ids) for old in replaced)
+        if link in replaced:
             return
-        for old in plan.replaces:
+        for old in replaced:
             self._links_gained -= not old.deleted
-            self._rows |= {key(side, old.ids[side]): None for side in SIDES}
+            for side in SIDES:
+                self._rows.setdefault(key(side, old.ids[side]), None)
             still_held = link.held if link and link.ids == old.ids else ()
             for field in set(old.held).difference(still_held):
                 self._rows[self._store.conflict_key(_held_id(old, field))] = None
         if link:
             self._links_gained += not link.deleted
             self._rows[key(A, link.ids[A])] = self._rows[key(B, link.ids[B])] = encode(link)
+
+    def _log_collisions(self, plan: Plan, written: set[str]) -> None:
+        for collision in plan.collisions:
+            if collision.winner is None:
+                self._log(plan.link, collision)
+                self._counts["held"] += not any(collision.field in old.held for old in plan.replaces)
+            elif collision.field in written:
+                self._log(plan.link, collision)
+                self._counts["conflicts"] += 1
 
     def _log(self, link: Link, collision: Collision) -> None:
         names, winner, at = self._batch.fields[collision.field], collision.winner, self._batch.planned_on
@@ -151,7 +175,6 @@ class Settlement:
         )
         row = self._store.conflict_row(conflict)
         self._rows[row.key] = row.body
-        self._counts["held" if winner is None else "conflicts"] += 1
 
     def _unpark(self, link: Link, replaced: Sequence[Link]) -> None:
         for each in (link, *replaced):
@@ -170,6 +193,7 @@ class Settlement:
         )
         self._rows[self._store.parked_key(side, record_id)] = encode(parked)
         self._counts["parked"] += not earlier or earlier.job_id != self._job_id
+        self._counts["interrupted"] += refusal is INTERRUPTED[1 - side]
         self._counts["newly rejected"] += refusal.cause == "rejected" and not earlier
 
 

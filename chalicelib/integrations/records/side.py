@@ -64,7 +64,7 @@ Announce = Callable[[Mapping[int, str | None]], None]
 class Side(Protocol):
     """Writes answer for each record in order. They raise TryLater only if all that was written has been answered."""
 
-    # Whether an id that was announced, and then not used, may be given to someone else's record.
+    # Whether an id that was deleted, or announced and then not used, is likely to be given to another record.
     reuses_ids: bool
     # How many records it can read or write in a few seconds.
     batch_size: int

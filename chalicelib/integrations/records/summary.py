@@ -24,6 +24,8 @@ def summary(job_id: str, progress: Progress, store: LinkStore, is_dry: bool) -> 
     said += [text.format(count=f"{counts[what]:,}", name=name) for what, text in _SENTENCES.items() if counts.get(what)]
     if not counts.get("parked") and not is_dry and store.has_parked():
         said.append("Some records are still parked.")
+    if not counts.get("held") and not is_dry and store.conflicts(held=True).count(1):
+        said.append("Some conflicts are still held.")
     if progress.held:
         approval = "" if is_dry else f" Check the side, then run: stocktake approve {job_id}"
         said.append(f"The deletions are held: {progress.held.reason}.{approval}")

@@ -66,10 +66,12 @@ def _inverse(change: Change, record: Record | None, keys: dict[str, str]) -> Wri
 
 def _is_spared(change: Change, record: Record | None, write: Write | None) -> bool:
     """Whether some of the change will still be there."""
-    if change.before is None or record is None:
-        return write is None and (record is not None or change.kind == "removed")
+    if record is None:
+        return change.kind == "removed" and write is None
+    if change.before is None:
+        return write is None
     outcome = record.values | (write.values if write else {})
-    return change.kind == "updated" and any(outcome.get(name) != value for name, value in change.before.items())
+    return any(outcome.get(name, value) != value for name, value in change.before.items())
 
 
 def _unsent(values: Values, keys: dict[str, str]) -> Baseline:

@@ -22,6 +22,7 @@ from chalicelib.integrations.records.side import SIDE_NAMES
 from chalicelib.integrations.records.store import LinkStore, State, load_state
 from chalicelib.integrations.records.summary import summary
 from chalicelib.integrations.records.undo import undo
+from chalicelib.integrations.stored import find_integration
 from chalicelib.jobs import record_runs as tasks
 from chalicelib.jobs.runs import context_of
 from chalicelib.jobs.work import LeaseLost, Work
@@ -137,8 +138,15 @@ def _finish(turn: _Turn) -> Done:
         work.afterwards(turn.store.forget_earlier_holds)
     job.notes["happened"] += ["held"] * bool(held or counts.get("held"))
     job.notes["summary"] = message = summary(job.id, turn.progress, turn.store, turn.request.dry_run)
+    if isinstance(turn.request.task, tasks.Undo) and _is_paused(turn):
+        message += f" The schedule of {turn.name} is paused. To start it again: stocktake resume {turn.name}."
     needs_attention = held or any(counts.get(what) for what in ("parked", "taken", "unknown"))
     return Done(message, result="COMPLETED_WITH_ERROR" if needs_attention else "SUCCESS")
+
+
+def _is_paused(turn: _Turn) -> bool:
+    integration = find_integration(turn.work.ports, turn.name)
+    return bool(integration and integration.paused)
 
 
 def _reset_watermarks(turn: _Turn, task: tasks.ResetWatermarks) -> Done:
@@ -152,7 +160,7 @@ def _reset_watermarks(turn: _Turn, task: tasks.ResetWatermarks) -> Done:
 def _reset_links(turn: _Turn) -> Next | Done:
     work, ports, notes = turn.work, turn.work.ports, turn.work.job.notes
     if turn.request.dry_run:
-        return Done(f"{turn.state.links:,} links would be forgotten.")
+        return Done(f"Dry run. Links forgotten: {turn.state.links:,}.")
     if "retired" not in notes:
         notes["retired"], notes["links"], work.job.cancelable = turn.state.generation, turn.state.links, False
         turn.state = State(integration=turn.name, generation=token_hex(8), version=turn.state.version)
@@ -161,4 +169,4 @@ def _reset_links(turn: _Turn) -> Next | Done:
     for _ in LinkStore(ports, State(integration=turn.name, generation=notes["retired"])).purge():
         if work.out_of_time():
             return Next("Sync")
-    return Done(f"{notes['links']:,} links were forgotten. The next run starts as a first run.")
+    return Done(f"Links forgotten: {notes['links']:,}. The next run starts as a first run.")

@@ -108,7 +108,8 @@ class Http:
             raise TryLater(_wait(reply))
         if status == 401 or (status == 403 and method == "GET"):
             raise Refused(f"The server of {self._label} answered {status}. Check the side's `secret` and `auth`.")
-        if status >= 500 or status == 408:
+        # One record can make a server stumble. What became of such a write is for the caller to look up.
+        if status > 500 or status == 408 or (status == 500 and method in ("GET", "POST")):
             raise ConnectionError(f"the server of {self._label} answered {status}")
         if 300 <= status < 400 or status == 405:
             raise (Invalid if status in (302, 303) else Refused)(

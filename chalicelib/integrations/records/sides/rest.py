@@ -1,6 +1,7 @@
 """A collection in a JSON REST API. A write is conditional on the record's ETag, or else follows a fresh read."""
 
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -22,7 +23,6 @@ from chalicelib.integrations.records.side import (
     Record,
     Refusal,
     is_unchanged,
-    listing,
 )
 from chalicelib.integrations.records.sides.http import Http, NotSent, Refused, Reply
 from chalicelib.integrations.records.sides.rest_listing import Document, RestListing, at_path
@@ -47,6 +47,7 @@ class RestSide:
         self._listing = RestListing(settings, self._http, self._stamps, label)
         # The ETag and document of each record in the last fetch.
         self._tagged: dict[str, tuple[str | None, Document | None]] = {}
+        self._index: Mapping[str, set[str]] | None = None
         self._is_proven = False
 
     def now(self) -> datetime:
@@ -71,10 +72,13 @@ class RestSide:
         parameter, name = self._settings.find, next(iter(keys[0]))
         wanted = {as_text(key[name]) for key in keys}
         if parameter:
-            records = (record for value in wanted for record in self._selected({parameter: value}))
-        else:
-            records = (record for record in listing(self))
-        return list({record.id: record for record in records if as_text(record.values[name]) in wanted}.values())
+            return list({each.id: each for value in wanted for each in self._selected({parameter: value})}.values())
+        if self._index is None:  # Listed once in a turn, not once for each batch.
+            index = defaultdict(set)
+            for record in self._selected({}):
+                index[as_text(record.values[name])].add(record.id)
+            self._index = index
+        return list(self.fetch([each for value in wanted for each in self._index.get(value, ())]).values())
 
     def create(self, records: Sequence[NewRecord], announce: Announce) -> Iterator[Record | Refusal]:
         if self._settings.create_with == "PUT":
@@ -82,7 +86,7 @@ class RestSide:
             announce(dict(enumerate(ids)))
             for record_id, record in zip(ids, records, strict=True):
                 reply = self._http.request("PUT", self._url(record_id), self._new(record), {"If-None-Match": "*"})
-                yield self._refusal(reply) or self._stored(record_id, reply, record.values)
+                yield self._refusal(reply, record_id) or self._stored(record_id, reply, record.values)
             return
         claims: dict[int, str | None] = {}
         for position, record in enumerate(records):
@@ -101,7 +105,7 @@ class RestSide:
                 continue
             body = self._body(edit.values, document, whole=method == "PUT")
             reply = self._http.request(method, self._url(edit.before.id), body, condition)
-            refusal = STALE if reply.status in (412, *_ABSENT) else self._refusal(reply)
+            refusal = STALE if reply.status in (412, *_ABSENT) else self._refusal(reply, edit.before.id, document)
             yield refusal or self._stored(edit.before.id, reply, edit.before.values | edit.values)
 
     def delete(self, records: Sequence[Record]) -> Iterator[Record | Refusal]:
@@ -111,7 +115,7 @@ class RestSide:
                 yield STALE
                 continue
             reply = self._http.request("DELETE", self._url(record.id), None, condition)
-            yield STALE if reply.status in (412, *_ABSENT) else self._refusal(reply) or record
+            yield STALE if reply.status in (412, *_ABSENT) else self._refusal(reply, record.id, document) or record
 
     def close(self) -> None:
         self._http.close()
@@ -223,8 +227,15 @@ class RestSide:
         template = self._settings.record_url or self._settings.url.partition("?")[0].rstrip("/") + "/{id}"
         return template.replace("{id}", quote(self._id(record_id), safe=""))
 
-    def _refusal(self, reply: Reply) -> Refusal | None:
+    def _refusal(self, reply: Reply, record_id: str = "", before: Document | None = None) -> Refusal | None:
+        if reply.status == 500 and not self._is_still(record_id, before):
+            raise ConnectionError(f"the server of {self._label} answered 500 to a write that it may have made")
         return Refusal(f"The server of {self._label} answered {reply.status}.") if reply.status >= 400 else None
+
+    def _is_still(self, record_id: str, before: Document | None) -> bool:
+        with suppress(TryLater):
+            return self._get(record_id)[1] == before
+        return False
 
 
 def _put(document: Document, path: Sequence[str], value: object) -> Document:

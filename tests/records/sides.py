@@ -1,0 +1,24 @@
+"""Opens a side from settings as a user writes them."""
+
+from contextlib import closing
+from types import SimpleNamespace
+
+import msgspec
+
+from chalicelib.integrations.records.settings import AnySide
+from chalicelib.integrations.records.side import NewRecord
+from chalicelib.integrations.records.sides.kinds import kind_of
+from chalicelib.ports import utc_now
+
+
+def opened(entry, fields=("email", "name", "city"), clock=utc_now, secret=None):
+    settings = msgspec.convert(entry, AnySide)
+    settings, password = kind_of(settings).take_password(settings)
+    settings = msgspec.structs.replace(settings, secret="it" if password or secret else None)
+    kind_of(settings).check(settings)
+    ports = SimpleNamespace(clock=clock, secrets={"it": password or secret})
+    return closing(kind_of(settings).open(settings, fields, "side a", ports))
+
+
+def create(side, *values, announce=lambda claims: None):
+    return list(side.create([NewRecord(each, str(number)) for number, each in enumerate(values, 1)], announce))
