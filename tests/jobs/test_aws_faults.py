@@ -22,7 +22,8 @@ class Killed(BaseException):
 
 def two_cycles(home):
     api = home.api
-    api.pause = lambda seconds, pause=api.pause: (pause(0.1), home.tick())
+    polls = count(1)
+    api.pause = lambda seconds, pause=api.pause: (pause(0.1), next(polls) % 3 == 1 and home.tick())
     api.batch("db", [*tables("a", "b"), column("a.x", "a"), column("b.x", "b")], wait=False)
     first = api.finalize("db")
     changed = [asset("a", attributes={"Table Type": "VIEW"}), column("a.x", "a"), column("a.y", "a")]

@@ -1,12 +1,13 @@
 """What real AWS does at its limits, which moto does only in part."""
 
 import json
+from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from chalicelib.api.chalice_app import MAX_REPLY_BYTES, build_app
-from chalicelib.api.routing import Route
+from chalicelib.api.routing import match
 from chalicelib.ports.aws.blobs import S3Blobs
 from chalicelib.ports.aws.clients import client
 from chalicelib.ports.rows import MAX_SORT_BYTES, Row
@@ -56,7 +57,8 @@ def test_an_upload_url_names_its_region_and_asks_for_no_headers(monkeypatch):
 
 
 def test_a_reply_too_large_for_lambda_says_so(aws):
-    app = build_app([Route("GET", "/big", None, lambda call: "x" * MAX_REPLY_BYTES, 200, False)], lambda: aws.ports)
+    health, _ = match("GET", "/health")
+    app = build_app([replace(health, path="/big", handler=lambda call: "x" * MAX_REPLY_BYTES)], lambda: aws.ports)
     event = dict.fromkeys(("pathParameters", "multiValueQueryStringParameters", "body", "stageVariables"))
 
     reply = app({**event, "headers": {}, "requestContext": {"resourcePath": "/big", "httpMethod": "GET"}}, None)
