@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import islice
 
+from chalicelib.catalog.ids import partition_of
 from chalicelib.catalog.layout import name_order, read_resources
 from chalicelib.catalog.metamodel import Metamodel
 from chalicelib.catalog.queries import AssetFilter, find_assets, relations_of
@@ -44,20 +45,26 @@ class Tree:
         found = self.related(asset, *self._child_keys(asset))
         return found if found.count(MAX_SORTED + 1) > MAX_SORTED else listed(found, self._order)
 
-    def has_children(self, asset: Asset) -> bool:
-        return any(relations_of(self.ports, asset.id, key).count(1) for key in self._child_keys(asset))
+    def openable(self, assets: list[Asset]) -> set[str]:
+        """The ids of those whose type holds others. Few columns do, so those are looked up, in one read."""
+        holders = [asset for asset in assets if self._child_keys(asset)]
+        columns = {partition_of(asset.id): asset for asset in holders if self.is_a(asset, "DataElement")}
+        wanted = [(place, key.prefix) for place, column in columns.items() for key in self._child_keys(column)]
+        nesting = {columns[row.key[0]].id for row in self.ports.rows.ranges(wanted)}
+        return nesting | {asset.id for asset in holders if partition_of(asset.id) not in columns}
 
-    def outline(self, assets: list[Asset], room: int) -> list[tuple[int, Asset]]:
-        """The assets with their depth, each followed by the fields nested in it, for up to `room` more rows."""
+    def outline(self, columns: list[Asset], room: int) -> list[tuple[int, Asset]]:
+        """The columns with their depth, each followed by the fields nested in it, for up to `room` more rows."""
         rows: list[tuple[int, Asset]] = []
-        waiting = [(0, asset) for asset in reversed(assets)]
+        waiting, nesting = [(0, column) for column in reversed(columns)], self.openable(columns)
         while waiting:
             rows.append(entry := waiting.pop())
-            depth, asset = entry
-            if room and self.is_a(asset, "DataElement"):
-                nested = list(islice(self.children(asset), room))
-                room -= len(nested)
-                waiting += [(depth + 1, field) for field in reversed(nested)]
+            depth, column = entry
+            if room and column.id in nesting:
+                fields = list(islice(self.children(column), room))
+                room -= len(fields)
+                nesting |= self.openable(fields)
+                waiting += [(depth + 1, field) for field in reversed(fields)]
         return rows
 
     def related(self, asset: Asset, *keys: RelationKey) -> Sequenced[Asset]:
@@ -71,9 +78,11 @@ class Tree:
     def is_a(self, asset: Asset, public_id: str) -> bool:
         return self.metamodel.require(AssetType, f"PUBLIC_ID:{public_id}").id in self.metamodel.lineage(asset.type)
 
+    def attribute_type(self, public_id: str) -> str:
+        return self.metamodel.require(AttributeType, f"PUBLIC_ID:{public_id}").id
+
     def value(self, asset: Asset, public_id: str) -> Value | None:
-        attribute = self.metamodel.require(AttributeType, f"PUBLIC_ID:{public_id}")
-        return next(iter(asset.attributes.get(attribute.id, ())), None)
+        return next(iter(asset.attributes.get(self.attribute_type(public_id), ())), None)
 
     def summary(self, asset: Asset) -> Value | None:
         """What people wrote, or else what the source says."""

@@ -33,28 +33,35 @@ MIGRATIONS = [
     "",
     "CREATE TABLE carts (id integer PRIMARY KEY, content text)",
     "",
-    "ALTER TABLE orders DROP coupon; ALTER TABLE stores DROP city; ALTER TABLE stores ADD city varchar(80);"
-    "ALTER TABLE payments RENAME amount TO amount_eur",
 ]
+LATEST = """
+    ALTER TABLE orders DROP coupon;
+    ALTER TABLE stores DROP city;
+    ALTER TABLE stores ADD city varchar(80);
+    ALTER TABLE payments RENAME amount TO amount_eur;
+"""
 
 
 def furnish(api, folder):
-    schedules = {"billing": "02:00", "shop": "05:30", "support": "22:00"}
-    for skipped, (name, time) in enumerate(schedules.items()):
+    for name, time, migrated in [("billing", "02:00", 8), ("shop", "05:30", 11), ("support", "22:00", 5)]:
         database = sqlite_database(folder / f"{name}.db")
         put(api, name, kind="database", url=database.url, schedule={"repeat": "daily", "at": time})
-        for script in [SHOP, *MIGRATIONS[: {"shop": None}.get(name, 9 - 2 * skipped)]]:
+        for script in [SHOP, *MIGRATIONS[:migrated]]:
             database.execute(script)
             run(api, name)
     for tables in (30, 30, 31, 31, 31, 34, 33, 33):
         api.sync("dbt-models", warehouse(tables))
     api.sync("dbt-models", warehouse(12))
+    run(api, "billing")
+    shop = sqlite_database(folder / "shop.db")
+    shop.execute(LATEST)
+    run(api, "shop")
 
 
 if __name__ == "__main__":
     isolate(os.environ)
     with TemporaryDirectory() as scratch, served(Path(scratch) / "store") as server, chromium() as browser:
         furnish(server.api, Path(scratch))
-        page = browser.new_page(viewport={"width": 1280, "height": 780}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1280, "height": 840}, device_scale_factor=1.5)
         sign_in(page, server.url)
         page.screenshot(path=ROOT / "docs" / "console.png")

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from chalicelib.keys.keys import create_key
 from tests.console.visitor import STAGE, Visitor
 from tests.records.contacts import Clock, Table
 from tests.support.databases import sqlite_database
+from tests.support.google.server import key_pair
 from tests.support.integrations import missing, put, run, state
 
 SHARED = {
@@ -71,7 +73,8 @@ def test_an_empty_store_explains_the_first_step(admin):
 
 @pytest.mark.parametrize("kind", SETTINGS)
 def test_saving_a_form_untouched_changes_nothing(embedded, admin, kind):
-    embedded.ports.secrets.put("gcp", "{}")
+    key = {"type": "service_account", "private_key": key_pair()[0], "client_email": "reader@example.com"}
+    embedded.ports.secrets.put("gcp", json.dumps(key))
     put(embedded.api, kind=kind, **SETTINGS[kind], **SHARED)
     before = settings(embedded.api)
     for tab in ("settings", "schedule"):
@@ -188,6 +191,7 @@ def test_work_is_carried_across_a_rename(embedded, admin, shop):
     shop.execute("ALTER TABLE orders RENAME total TO total_eur")
     url = f"/activities/{run(api)['id']}"
 
+    assert re.search(r"1 change may break what reads this source Gone: \S+>total\(", admin.get(url).text)
     assert "Work carried over" in admin.post(url, admin.get(url).form("from"), action="carry").text
     assert api.tags(api.names(name="total_eur")[0]) == ["kpi"]
 

@@ -189,7 +189,8 @@ def test_an_activity_shows_its_changes_as_a_diff_by_kind(embedded, admin):
     assert "Technical Data Type was numeric → now text" in admin.get(url).text
     only_removed = admin.get(f"{url}?kind=removed").text
     assert "Removed legacy" in only_removed
-    assert "total" not in only_removed
+    assert "Updated total" in admin.get(url).text
+    assert "Updated total" not in only_removed
 
 
 def test_an_activity_lists_its_errors(embedded, admin):

@@ -8,19 +8,20 @@ from chalicelib.api.routes.integrations import get_answer
 from chalicelib.api.routes.jobs import cancel_job, list_changes
 from chalicelib.api.routes.renames import CarryBody, carry_work, list_renames
 from chalicelib.api.routes.review import UndoBody, undo
-from chalicelib.catalog.readable import readable
+from chalicelib.catalog.readable import asset_changes, readable
 from chalicelib.catalog.tally import kinds_in
 from chalicelib.console.visit import Visit, page, unknown_action, watch
 from chalicelib.jobs import record_runs
 from chalicelib.jobs.job import Job, load_job
-from chalicelib.jobs.listing import changes_of, find_jobs, is_held, paged_children
+from chalicelib.jobs.listing import children_of, find_jobs, is_held, paged_children
+from chalicelib.jobs.reporting import report_of
 from chalicelib.jobs.scope_logs import read_log
 from chalicelib.jobs.steps.importing import read_errors
 from chalicelib.jobs.syncs import queue_of
 from chalicelib.ports.paging import Page, listed
 
-# Pairing renames reads all of a job's changes, so past this many it waits to be asked.
-_MAX_CHANGES_PAIRED = 2000
+# Finding renames and breaking changes reads all of a job's changes. Past this many, that waits to be asked.
+_MAX_CHANGES_JUDGED = 2000
 
 
 @page("GET", "/activities")
@@ -53,7 +54,7 @@ def activity(visit: Visit, job_id: str) -> Reply:
         may_steer=visit.may(undo, job.sync_id) and (not job.integration or visit.key.has_role("admin")),
         live=not job.is_finished,
         **_changes(visit, job),
-        **_renames(visit, job, counts),
+        **_findings(visit, job, counts),
     )
 
 
@@ -76,17 +77,22 @@ def _changes(visit: Visit, job: Job) -> dict[str, Any]:
     if job.workflow == record_runs.WORKFLOW:
         is_shown = visit.key.has_role("admin")
         return {"changes": visit.api(list_changes, job.id, visit.paging()) if is_shown else None, "of_records": True}
-    kind, changes = visit.asked("kind"), changes_of(visit.ports, job)
-    shown = visit.page_of(changes.filter(lambda change: change.kind == kind) if kind else changes)
+    kind = visit.asked("kind")
+    changesets = (member.changeset for member in (job, *children_of(visit.ports, job)))
+    changes = asset_changes(visit.ports.blobs, [each for each in changesets if not kind or each.tally.get(kind)])
+    shown = visit.page_of(changes.filter(lambda change: kind in ("", change.kind)))
     return {"changes": Page(readable(visit.ports, shown.results), shown.next_cursor, None), "of_records": False}
 
 
-def _renames(visit: Visit, job: Job, counts: dict[str, int]) -> dict[str, Any]:
+def _findings(visit: Visit, job: Job, counts: dict[str, int]) -> dict[str, Any]:
     is_possible = job.is_finished and not job.is_simulation and "missing" in counts
     # A finalization's cycle may have added any number of assets in other jobs.
-    is_quick = sum(counts.values()) <= _MAX_CHANGES_PAIRED and job.type != "FINALIZATION"
+    is_quick = sum(counts.values()) <= _MAX_CHANGES_JUDGED and job.type != "FINALIZATION"
     is_sought = is_possible and (is_quick or visit.asked("view") == "renames")
+    is_judged = job.is_finished and job.workflow != record_runs.WORKFLOW and (is_quick or is_sought)
+    findings = report_of(visit.ports, job, _MAX_CHANGES_JUDGED).findings if is_judged else []
     return {
+        "breaking": [finding for finding in findings if finding.breaking],
         "renames": visit.api(list_renames, job.id, visit.paging("renames")) if is_sought else None,
         "offers_renames": is_possible and not is_sought,
         "may_carry": visit.may(carry_work),

@@ -14,7 +14,7 @@ from chalicelib.catalog.layout import own_key, read_resources
 from chalicelib.catalog.metamodel import load_metamodel
 from chalicelib.catalog.queries import get_resource, relations_of, with_ends
 from chalicelib.catalog.relations import keys_of
-from chalicelib.catalog.resources import Asset, AttributeType, RelationType, Status
+from chalicelib.catalog.resources import Asset, RelationType, Status
 from chalicelib.catalog.stale import living, sync_id_of
 from chalicelib.console.foreign_keys import diagram
 from chalicelib.console.pages.catalog import by_name
@@ -89,16 +89,12 @@ def _edit_form(visit: Visit, tree: Tree, asset: Asset, typed: dict[str, Any], er
 
 
 def _curated(tree: Tree, asset: Asset) -> dict[str, Any]:
-    descriptions = asset.attributes.get(_description(tree), ("",))
+    descriptions = asset.attributes.get(tree.attribute_type("Description"), ("",))
     return {
         "status": asset.status,
         "tags": "\n".join(asset.tags),
         "descriptions": [str(text).replace("\r\n", "\n") for text in descriptions],
     }
-
-
-def _description(tree: Tree) -> str:
-    return tree.metamodel.require(AttributeType, "PUBLIC_ID:Description").id
 
 
 def _frame(visit: Visit, tree: Tree, asset: Asset) -> dict[str, Any]:
@@ -108,7 +104,7 @@ def _frame(visit: Visit, tree: Tree, asset: Asset) -> dict[str, Any]:
         "tree": tree,
         "asset": asset,
         "ancestors": tree.ancestors(asset),
-        "description_type": _description(tree),
+        "description_type": tree.attribute_type("Description"),
         "synced": synced_attributes(part_reader(ports.blobs), asset, row.version) if row else set(),
         "sync_ids": sorted(map(sync_id_of, living(ports, asset.owners))),
         "may_edit": visit.may(set_tags),
@@ -121,6 +117,7 @@ def _details(visit: Visit, tree: Tree, asset: Asset) -> dict[str, Any]:
     columns = [child for child in children.results if has_columns and not tree.is_a(child, "ForeignKey")]
     return {
         "domain": read_resources(visit.ports, [asset.domain]).get(asset.domain),
+        "source_description_type": tree.attribute_type("DescriptionFromSourceSystem"),
         "children": children,
         "columns": tree.outline(columns, _NESTED_FIELDS),
         "diagram": diagram(tree, asset, columns) if tree.is_a(asset, "Table") else None,

@@ -1,5 +1,6 @@
 """Listing, creating and steering integrations. The tabs of one are in `chalicelib.console.tabs`."""
 
+from collections.abc import Callable
 from functools import partial
 
 from chalicelib.api.http import Reply
@@ -7,16 +8,10 @@ from chalicelib.api.routes.integrations import ProbeBody, start_probe
 from chalicelib.api.routes.secrets import SecretValue, put_secret
 from chalicelib.console.editing import Values, save, serve_form
 from chalicelib.console.health import integration_health
-from chalicelib.console.tabs import records, runs, schemas, settings
+from chalicelib.console.tabs import records, runs, settings
 from chalicelib.console.visit import Visit, page
 from chalicelib.errors import Busy, NotFound, StocktakeError
-from chalicelib.integrations.stored import find_integration, list_integrations, load_integration
-
-_TABS = {"": runs.serve, "settings": settings.serve_settings, "schedule": settings.serve_schedule}
-_TABS_OF_KIND = {
-    "database": {"schemas": schemas.serve_list, "rules": schemas.serve_rules},
-    "records": {"links": records.serve_links, "conflicts": records.serve_conflicts, "parked": records.serve_parked},
-}
+from chalicelib.integrations.stored import Integration, find_integration, list_integrations, load_integration
 
 
 @page("GET", "/integrations", "admin")
@@ -33,10 +28,26 @@ def add(visit: Visit) -> Reply:
 @page("POST", "/integrations/{name}", "admin")
 def integration(visit: Visit, name: str) -> Reply:
     found = load_integration(visit.ports, name)
-    tabs = _TABS | _TABS_OF_KIND.get(found.entry["kind"], {})
+    tabs = _tabs(found.entry["kind"])
     if visit.asked("view") not in tabs:
         raise NotFound(f"{name!r} has no such page.")
     return tabs[visit.asked("view")](visit, found)
+
+
+def _tabs(kind: str) -> dict[str, Callable[[Visit, Integration], Reply]]:
+    # It brings in the database readers, which API calls should not wait for.
+    from chalicelib.console.tabs import schemas
+
+    own = {
+        "database": {"schemas": schemas.serve_list, "rules": schemas.serve_rules},
+        "records": {"links": records.serve_links, "conflicts": records.serve_conflicts, "parked": records.serve_parked},
+    }
+    return {
+        "": runs.serve,
+        "settings": settings.serve_settings,
+        "schedule": settings.serve_schedule,
+        **own.get(kind, {}),
+    }
 
 
 def _list(visit: Visit, status: int = 200, **values: object) -> Reply:

@@ -12,7 +12,6 @@ from chalicelib.ports.paging import Page, Paging
 
 _HOLDS_SHOWN = 5
 _JOBS_SHOWN = 6
-_LINES = 25
 
 
 @page("GET", "/")
@@ -21,8 +20,8 @@ def overview(visit: Visit) -> Reply:
     # Those who may not read integrations see the ids of their scopes, as in the API.
     is_admin = visit.key.has_role("admin")
     ids = find_markers(ports).filter(lambda marker: not (is_admin and integration_of(marker.sync_id)))
-    markers = visit.page_of(ids, "syncs", _LINES)
-    stored = visit.page_of(list_integrations(ports), size=_LINES) if is_admin else Page([], None, 0)
+    markers = visit.page_of(ids, "syncs")
+    stored = visit.page_of(list_integrations(ports)) if is_admin else Page([], None, 0)
     integrations = [integration_health(ports, integration) for integration in stored.results]
     syncs = [sync_health(ports, marker) for marker in markers.results]
     jobs = find_jobs(ports).page(Paging(_JOBS_SHOWN)).results

@@ -17,14 +17,12 @@ from chalicelib.errors import Invalid, NotFound
 from chalicelib.integrations.database.patterns import PatternList, literal
 from chalicelib.integrations.database.rules import SchemaRules
 from chalicelib.integrations.database.settings import MAX_RULES, Rule
+from chalicelib.integrations.database.source import SCHEMAS_STAGE
 from chalicelib.integrations.kinds import parse_settings
 from chalicelib.integrations.scopes import known_scopes, sync_id_of
 from chalicelib.integrations.stored import Integration
 from chalicelib.jobs.job import load_job
 from chalicelib.ports.paging import listed
-
-# The stage at which a database's schemas are synced.
-_SCHEMA_STAGE = 1
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def serve_list(visit: Visit, integration: Integration) -> Reply:
     probe = load_job(ports, visit.asked("probe")) if visit.asked("probe") else None
     listing, rules = _listing(visit, name), SchemaRules(parse_settings(integration.entry).schemas)
     names = {schema["name"] for schema in listing.answer["schemas"]} if listing else set()
-    names |= {known.scope.name for known in known_scopes(ports, name) if known.scope.stage == _SCHEMA_STAGE}
+    names |= {known.scope.name for known in known_scopes(ports, name) if known.scope.stage == SCHEMAS_STAGE}
 
     def line(schema: str) -> SchemaLine:
         marker = load_marker(ports.rows, sync_id_of(name, schema))
