@@ -62,6 +62,6 @@ if __name__ == "__main__":
     isolate(os.environ)
     with TemporaryDirectory() as scratch, served(Path(scratch) / "store") as server, chromium() as browser:
         furnish(server.api, Path(scratch))
-        page = browser.new_page(viewport={"width": 1280, "height": 840}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1280, "height": 817}, device_scale_factor=1.5)
         sign_in(page, server.url)
         page.screenshot(path=ROOT / "docs" / "console.png")

@@ -8,10 +8,9 @@ from chalicelib.console.editing import Action, Values, merged, save, serve_form,
 from chalicelib.console.forms.shapes import Shape, shape_of
 from chalicelib.console.visit import Visit
 from chalicelib.integrations.kinds import kind_named
+from chalicelib.integrations.schedules import FIELDS
 from chalicelib.integrations.settings import Schedule
 from chalicelib.integrations.stored import Integration
-
-_SCHEDULE_FIELDS = {"daily": ("at",), "weekly": ("every", "at"), "monthly": ("every", "at"), "cron": ("cron",)}
 
 
 def settings_shape(kind: str) -> Shape:
@@ -56,7 +55,5 @@ def _in_use(typed: Values) -> Values:
     if "repeat" not in typed:
         return {}
     return {
-        key: value
-        for key, value in typed.items()
-        if key in ("repeat", "timeZone", *_SCHEDULE_FIELDS.get(typed["repeat"], ()))
+        key: value for key, value in typed.items() if key in ("repeat", "timeZone", *FIELDS.get(typed["repeat"], ()))
     }
