@@ -34,6 +34,8 @@ _HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.%-]*))(?::([0-9]{1,5}))?")
 _CREDENTIAL = re.compile(r"password|passwd|pwd|passcode|token|secret|private_key$|odbc_connect", re.IGNORECASE)
 _MYSQL_TEXTS = ("unix_socket", "charset", "ssl_ca", "ssl_cert", "ssl_key")
 _MYSQL_SWITCHES = ("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity")
+# libpq repeats the address, and its verdict for each IP address.
+_REPEATED = re.compile(r"^connection failed: connection to server .*? failed: (FATAL: )?| Multiple connection attem.*")
 _PASSING = re.compile(r"too many (connections|clients)|connection slots|is (starting up|shutting down)", re.IGNORECASE)
 _REFUSED = re.compile(r"password|authenticat|access denied for user|login failed", re.IGNORECASE)
 
@@ -174,8 +176,8 @@ def explain(error: BaseException, url: DatabaseUrl) -> str:
     cause = getattr(error, "orig", None) or error
     numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
     text = str(cause.args[1] if numbered else cause) or type(cause).__name__
-    if url.password:
-        # Only whole words: blanking a short password inside other words would give it away.
+    # Blanking a password inside other words, or one that equals the user's name, would give it away.
+    if url.password not in str(url):
         for spelling in (url.password, quote(url.password, safe="")):
             text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
     return " ".join(text.split()).rstrip(".")
@@ -183,7 +185,7 @@ def explain(error: BaseException, url: DatabaseUrl) -> str:
 
 def connection_error(error: BaseException, url: DatabaseUrl) -> Exception:
     """A busy or restarting server gives a ConnectionError, which workflows try again."""
-    cause = explain(error, url).partition(" Multiple connection attempts failed")[0].rstrip(".")
+    cause = _REPEATED.sub("", explain(error, url)).rstrip(".")
     message = f"Could not connect to {url}: {cause}."
     if _PASSING.search(cause):
         return ConnectionError(message)
@@ -262,20 +264,23 @@ def _mysql(url: DatabaseUrl, read_only: bool) -> Any:
 
     switches = {name: url.options[name].lower() in ("1", "true") for name in _MYSQL_SWITCHES if name in url.options}
     options: dict[str, Any] = {"charset": "utf8mb4", **url.options, **switches}
-    return pymysql.connect(
+    connection = pymysql.connect(
         host=url.host or "localhost",
         port=url.port or _PORTS["mysql"],
         user=url.user or None,
         password=url.password.encode(),
         database=url.database or None,
         connect_timeout=CONNECT_TIMEOUT.seconds,
-        read_timeout=STATEMENT_TIMEOUT.seconds,
+        read_timeout=CONNECT_TIMEOUT.seconds,
         write_timeout=STATEMENT_TIMEOUT.seconds,
         init_command="SET SESSION TRANSACTION READ ONLY" if read_only else None,
         # As SQLAlchemy expects: an UPDATE counts the rows that it matched, changed or not.
         client_flag=pymysql.constants.CLIENT.FOUND_ROWS,
         **options,
     )
+    # The driver waits for the greeting under its read timeout, and another kind of server never sends one.
+    connection._read_timeout = STATEMENT_TIMEOUT.seconds
+    return connection
 
 
 def _sqlite(url: DatabaseUrl, read_only: bool) -> Any:
