@@ -56,6 +56,7 @@ def counts(cost):
 
 
 def statements_during(database, action):
+    """On the whole server. The database is one of its own, since the counter adds views to it."""
     database.execute("CREATE EXTENSION IF NOT EXISTS pg_stat_statements; SELECT pg_stat_statements_reset()")
     result = action()
     return result, int(database.query("SELECT sum(calls) FROM pg_stat_statements WHERE query !~ 'pg_stat_st'")[0][0])
@@ -68,13 +69,14 @@ def middle(costs):
 def run(report):
     settings = {"shared_preload_libraries": "pg_stat_statements", "max_locks_per_transaction": 256}
     with running_postgres(**settings) as server, TemporaryDirectory() as name:
-        folder, large, small = Path(name), server.database("large"), server.database("small")
+        folder = Path(name)
+        large, small, counter = map(server.database, ("large", "small", "counter"))
         fill(large, TABLES)
         fill(small, VIEWS)
         # The small runs come first, so that neither program is timed while it compiles.
         datahub.ingest(datahub_source(small), folder)
-        few = statements_during(small, lambda: scan(small, folder / "small"))[1]
-        (peer, datasets), theirs = statements_during(large, lambda: datahub.ingest(datahub_source(large), folder))
+        few = statements_during(counter, lambda: scan(small, folder / "small"))[1]
+        (peer, datasets), theirs = statements_during(counter, lambda: datahub.ingest(datahub_source(large), folder))
         assert datasets == SCHEMAS * (TABLES + VIEWS), datasets
         firsts, rescans = [], []
         for number in range(ROUNDS):
@@ -82,7 +84,7 @@ def run(report):
             rescans.append(scan(large, folder / str(number)))
         assets = 2 + SCHEMAS * (1 + TABLES * 26 + TABLES - 1 + VIEWS * 6)
         assert [counts(cost) for cost in firsts + rescans] == [{"added": assets}] * ROUNDS + [{}] * ROUNDS
-        many = statements_during(large, lambda: scan(large, folder / "0"))[1]
+        many = statements_during(counter, lambda: scan(large, folder / "0"))[1]
     report.figure("DataHub, to a file", peer.seconds, "s", beside=f"{peer}, {theirs:,} statements")
     for what, cost, target in (
         (f"first scan of {assets:,} assets", middle(firsts), 4),
