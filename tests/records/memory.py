@@ -81,7 +81,7 @@ class MemoryBlobs:
 
 
 class MemorySide:
-    batch_size = 2
+    batch_size, page_size = 2, 3
     reuses_ids = False
 
     def __init__(
@@ -118,9 +118,9 @@ class MemorySide:
             self.deleted if self.tombstones else {}
         )
         order = sorted([stamp.timestamp(), key] for key, stamp in stamps.items() if since is None or stamp >= since)
-        found = [place for place in order if cursor is None or place > cursor][: self.batch_size]
+        found = [place for place in order if cursor is None or place > cursor][: self.page_size]
         records = [self.records[key] for _, key in found if key in self.records]
-        cursor = found[-1] if len(found) == self.batch_size else None
+        cursor = found[-1] if len(found) == self.page_size else None
         return Page(records, [key for _, key in found if key in self.deleted], cursor)
 
     def fetch(self, ids, whole=False):

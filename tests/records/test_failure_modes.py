@@ -6,7 +6,9 @@ from functools import partial
 
 import pytest
 
+from chalicelib.integrations.kind import TryLater
 from chalicelib.integrations.records.run import Run
+from chalicelib.integrations.records.side import Refusal
 from tests.records.contacts import Contacts
 from tests.records.memory import Crash, World
 from tests.support.integrations import start
@@ -271,6 +273,26 @@ def test_rate_limits_are_waited_out_by_the_workflow(aws, tables, clock, rest):
 
     assert (job["message"], rest.values()) == ("Records: 3 added.", ["n1", "n2", "n3"])
     assert job["endDate"] - job["startDate"] >= 1000
+
+
+def test_rate_limits_are_not_used_up_on_the_same_rejected_records():
+    world = World(direction="aToB")
+    for name in ("Jane", "John", "Mary"):
+        world.a.add(name=name)
+    sent, create = [], world.b.create
+
+    def one_write_between_pauses(records, announce):
+        for record in records:
+            sent.append(record.values["name"])
+            assert len(sent) < 10
+            if len(sent) % 2 == 0:
+                raise TryLater(timedelta(minutes=1))
+            yield from create([record], announce) if sent[-1] == "Mary" else [Refusal("No.")]
+
+    world.b.create = one_write_between_pauses
+    world.sync()
+
+    assert (world.b.values("name"), len(list(world.store.parked()))) == (["Mary"], 2)
 
 
 def test_whole_record_overwrite_edits_to_different_fields_merge(contacts):

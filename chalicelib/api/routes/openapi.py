@@ -25,7 +25,9 @@ def openapi(call: Call) -> Json:
 def description() -> Json:
     routes = [found for found in ROUTES if found.handler.__module__.startswith("chalicelib.api.")]
     shapes = list({ErrorBody, *(shape for found in routes for shape in _shapes(found).values())})
-    listed, components = msgspec.json.schema_components(shapes, ref_template=_REFERENCE, schema_hook=lambda _: {"title": "Any"})
+    listed, components = msgspec.json.schema_components(
+        shapes, ref_template=_REFERENCE, schema_hook=lambda _: {"title": "Any"}
+    )
     schemas = dict(zip(shapes, listed, strict=True))
     paths: dict[str, Json] = {}
     for found in sorted(routes, key=lambda found: found.path):

@@ -57,7 +57,8 @@ class FieldMapping:
         self._names = [[field.names[side] for field in self.fields] for side in SIDES]
         # A change to any of these makes the next run compare everything.
         reading = [(side.updated, side.stamp_format, side.time_zone, side.deleted) for side in settings.sides]
-        self.fingerprint = digest([settings.direction, settings.fields, settings.filters, settings.deletes, reading])
+        switches = settings.deletes, settings.conflicts == "hold"
+        self.fingerprint = digest([settings.direction, settings.fields, settings.filters, reading, switches])
 
     def names(self, side: int) -> list[str]:
         """All that must be read of a side's records."""

@@ -28,6 +28,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # How many of the job's stages are over, and the place within the next.
     stage: int = 0
     cursor: Any = None
+    # How much is done of a page that takes several batches. None: no such page is stored.
+    backlog: int | None = None
     full: bool | None = None
     # Each side's time when reading it began: its next watermark.
     clocks: list[datetime | None] = msgspec.field(default_factory=lambda: [None, None])
@@ -54,10 +56,14 @@ class Session:
             yield from stage()
             self.progress.stage, self.progress.cursor = self.progress.stage + 1, None
 
+    @property
+    def batch_size(self) -> int:
+        return min(filter(None, [self.progress.batch_size, *(side.batch_size for side in self.journal.sides)]))
+
     def batches(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
-        progress, largest = self.progress, min(side.batch_size for side in self.journal.sides)
+        progress = self.progress
         while items:
-            size = min(progress.batch_size or largest, largest)
+            size = self.batch_size
             batch, items = items[:size], items[size:]
             progress.batch_size = max(len(batch) // 2, 1)
             yield batch
@@ -74,4 +80,9 @@ class Session:
         counts[what] = counts.get(what, 0) + number
 
     def blob(self, name: str) -> str:
-        return f"jobs/{self.journal.job_id}/records/{name}"
+        return scratch_folder(self.journal.job_id) + name
+
+
+def scratch_folder(job_id: str) -> str:
+    """For what a job needs only until it ends."""
+    return f"jobs/{job_id}/records/scratch/"

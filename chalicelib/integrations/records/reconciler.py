@@ -22,8 +22,8 @@ class Reconciler:
         # Uncertain records that a person says have no copy.
         self.cleared: set[tuple[int, str]] = set()
 
-    def changed(self, side: int, records: Sequence[Record]) -> tuple[list[Record], list[str]]:
-        """Those that need a partner, and the ids of those that differ from their baselines."""
+    def changed(self, side: int, records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
+        """Those that need a partner, and those that differ from their baselines."""
         links = self._store.links_of(side, [record.id for record in records])
         new, edited = [], []
         for record in records:
@@ -32,7 +32,7 @@ class Reconciler:
                 if self._mapping.sends(side, record):
                     new.append(record)
             elif self._is_edited(side, record, link):
-                edited.append(record.id)
+                edited.append(record)
         return new, edited
 
     def introduce(self, side: int, records: Sequence[Record], links: dict[str, Link] | None = None) -> None:

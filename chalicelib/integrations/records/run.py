@@ -6,7 +6,9 @@ A watermark moves only at the end, when every record before it has been written 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+
+import msgspec
 
 from chalicelib.errors import Invalid
 from chalicelib.integrations.records.deletions import Deletions
@@ -14,8 +16,9 @@ from chalicelib.integrations.records.merge import Merger
 from chalicelib.integrations.records.plans import Plan, half_link
 from chalicelib.integrations.records.progress import Session, Steps
 from chalicelib.integrations.records.reconciler import Reconciler
-from chalicelib.integrations.records.side import SIDE_NAMES, SIDES, A, B, Record, listing
-from chalicelib.integrations.records.store import Parked
+from chalicelib.integrations.records.side import SIDE_NAMES, SIDES, A, B, Page, Record, listing
+from chalicelib.integrations.records.store import Parked, encode
+from chalicelib.integrations.records.values import digest
 
 # So many fresh rejections, and this share of all writes, point to the settings rather than the records.
 _MAX_REJECTED = 100
@@ -78,8 +81,13 @@ class Run:
         progress.clocks[side] = progress.clocks[side] or self._sides[side].now()
         since = self._since(side)
         while True:
-            page = self._sides[side].changes(since, progress.cursor)
-            yield from self._take(side, list({record.id: record for record in page.records}.values()))
+            page, work = self._page(side, since)
+            for batch in self._session.batches(work[progress.backlog :]):
+                self._take(side, batch)
+                if progress.backlog is not None:
+                    progress.backlog += len(batch)
+                    yield
+            progress.backlog = None
             self.deletions.note(side, page, is_complete=since is None)
             if page.cursor is None:
                 return
@@ -95,17 +103,28 @@ class Run:
         # A slow transaction can surface a record that is stamped before our last read.
         return watermark - timedelta(seconds=self._settings.overlap_seconds)
 
-    def _take(self, side: int, records: Sequence[Record]) -> Steps:
+    def _page(self, side: int, since: datetime | None) -> tuple[Page, list[Record]]:
+        """With the records that may need work. Reading it again after each pause could use up a rate limit on
+        records that stay parked, so a page that takes several batches is stored."""
+        progress, blobs = self._progress, self._store.ports.blobs
+        name = self._session.blob(f"page/{digest([side, progress.cursor]):x}")
+        if progress.backlog is not None:
+            return msgspec.msgpack.decode(blobs.get(name), type=tuple[Page, list[Record]])
+        page = self._sides[side].changes(since, progress.cursor)
+        work = list({record.id: record for record in page.records}.values())
+        if len(work) > self._session.batch_size:
+            work = list(chain(*self._reconciler.changed(side, work)))
+        if len(work) > self._session.batch_size:
+            blobs.put(name, encode((page, work)))
+            progress.backlog = 0
+        return page, work
+
+    def _take(self, side: int, records: Sequence[Record]) -> None:
+        self._stop_if_interrupted()
         new, edited = self._reconciler.changed(side, records)
-        for batch in self._session.batches(new):
-            self._stop_if_interrupted()
-            self._reconciler.introduce(side, batch)
-            self._stop_if_all_fails()
-            yield
-        for ids in self._session.batches(edited):
-            self._reconciler.revisit(side, ids)
-            self._stop_if_all_fails()
-            yield
+        self._reconciler.introduce(side, new)
+        self._reconciler.revisit(side, [record.id for record in edited])
+        self._stop_if_all_fails()
 
     def _stop_if_all_fails(self) -> None:
         counts = self._progress.tally.counts

@@ -15,7 +15,7 @@ from chalicelib.integrations.records.checks import addresses, require_same_place
 from chalicelib.integrations.records.journal import Journal, Rehearsal
 from chalicelib.integrations.records.kind import open_sides
 from chalicelib.integrations.records.mapping import FieldMapping
-from chalicelib.integrations.records.progress import Progress, Session, Steps
+from chalicelib.integrations.records.progress import Progress, Session, Steps, scratch_folder
 from chalicelib.integrations.records.run import Run
 from chalicelib.integrations.records.settings import RecordSettings
 from chalicelib.integrations.records.side import SIDE_NAMES
@@ -131,6 +131,8 @@ def _steps(turn: _Turn, session: Session) -> Steps:
 def _finish(turn: _Turn) -> Done:
     work, job, held = turn.work, turn.work.job, turn.progress.held
     turn.note()
+    blobs = work.ports.blobs
+    work.afterwards(lambda: blobs.delete([blob.name for blob in blobs.under(scratch_folder(job.id))]))
     counts = turn.progress.tally.counts
     if isinstance(turn.request.task, tasks.Approve | None) and not turn.request.dry_run:
         job.sync_id = holds.sync_id_of(turn.name) if held else None

@@ -231,7 +231,7 @@ class MySql(Database):
 
     def _insert(self, statement: str, id_column: Column, row: Values, values: list[Any]) -> Any:
         self.run(statement, values)
-        return row.get(id_column.name, self._cursor.lastrowid)
+        return row.get(id_column.name, self._cursor.lastrowid or None)
 
 
 class Sqlite(Database):

@@ -24,7 +24,7 @@ from chalicelib.ports import Ports
 # Takes rows that all name the same columns, and returns their ids.
 Statement = Callable[[Sequence[Column], Sequence[Values]], Sequence[str]]
 
-_SWALLOWED = Refusal("The table did not keep it: a trigger, rule or policy may have taken it away.")
+_SWALLOWED = Refusal("It was written, but a trigger, rule or policy hides it from being read back.", "uncertain")
 
 
 class SqlSide:
