@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.client import outcome
 from tests.support.commands import COMMUNITY, CONTAINERS, DOMAIN, IN_TABLE, asset, ref, tables
 
 SOURCE, TARGET, SPECIFICATION = (f"00000000-0000-0000-0000-00000000{n}" for n in (7088, 7089, 7090))
@@ -63,6 +64,16 @@ def test_a_name_that_was_given_up_can_be_taken_by_a_new_asset(local):
     local.load([external("1", "b"), external("2", "a")])
 
     assert mapped(local) == {("erp", "1"): "b", ("erp", "2"): "a"}
+
+
+@pytest.mark.parametrize("names", [("b", "c"), ("b", "a")], ids=["chain", "swap"])
+def test_renames_in_one_file_work_in_any_order(local, names):
+    local.sync("s", [*CONTAINERS, external("1", "a"), external("2", "b")])
+    job = local.sync("s", [external("1", names[0]), external("2", names[1])])
+
+    assert outcome(job) == "COMPLETED/SUCCESS", job["message"]
+    assert mapped(local) == {("erp", "1"): names[0], ("erp", "2"): names[1]}
+    assert local.load([asset(name, None) for name in names])["message"] == "No asset changed."
 
 
 def test_an_unknown_pair_adopts_the_asset_of_that_name_but_not_one_with_another_pair(local):
