@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -155,7 +156,9 @@ def print_tables(assets):
         end="|\n",
     )
     for name, usage in usages.items():
-        cycles = (f"${dollars(c):.3f} | {c['seconds'] / 60:.1f} min" for c in (usage.first_load, usage.resync))
+        cycles = (
+            f"${dollars(c):.3f} | {timedelta(seconds=round(c['seconds']))}" for c in (usage.first_load, usage.resync)
+        )
         print(f"| {name} | {' | '.join(cycles)} | ${usage.storage():.2f} | ${idle + usage.monthly():.2f} |")
     print(f"\n| Cycle | {' | '.join(PRICES)} |", "|---" * (len(PRICES) + 1), sep="\n", end="|\n")
     for name, usage in list(usages.items())[:-1]:
