@@ -82,7 +82,8 @@ def run(report):
         for number in range(ROUNDS):
             firsts.append(scan(large, folder / str(number)))
             rescans.append(scan(large, folder / str(number)))
-        assets = 2 + SCHEMAS * (1 + TABLES * 26 + TABLES - 1 + VIEWS * 6)
+        # The first three are the System, the Database and the empty schema `public`.
+        assets = 3 + SCHEMAS * (1 + TABLES * 26 + TABLES - 1 + VIEWS * 6)
         assert [counts(cost) for cost in firsts + rescans] == [{"added": assets}] * ROUNDS + [{}] * ROUNDS
         many = statements_during(counter, lambda: scan(large, folder / "0"))[1]
     report.figure("DataHub, to a file", peer.seconds, "s", beside=f"{peer}, {theirs:,} statements")
