@@ -54,7 +54,7 @@ def import_files(
     ] = None,
     header: Annotated[bool, typer.Option(help="With --template: whether the table has a header.")] = True,
     separator: Annotated[str | None, typer.Option(help="For CSV. Default: the one that the file uses.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="For CSV that is not Unicode or Windows-1252.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="For CSV that is not Unicode, such as cp1252.")] = None,
     sheet: Annotated[str | None, typer.Option(help="For Excel. Default: the first visible one.")] = None,
     fail_on: FailOnOption = None,
     dry_run: DryRun = False,

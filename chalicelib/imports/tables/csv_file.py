@@ -2,22 +2,18 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from charset_normalizer import from_bytes
-
 from chalicelib.errors import Invalid, TooLarge
 from chalicelib.imports.tables.table import MAX_CELLS, OPENING_ROWS, NumberedRow, Table
 from chalicelib.imports.uploads import MAX_FILE_BYTES
 
 _SEPARATORS = ";,\t|"
-# Among all code pages a short file is a toss-up, and a wrong guess would change names.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_UTF_8_LETTER = re.compile(rb"[\xc3-\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe9][\x80-\xbf]{2}")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[;,\t]*\n', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 200_000
 
@@ -53,18 +49,18 @@ def read_csv(data: bytes, dialect: Dialect, encoding: str, columns: int | None) 
 def _text(data: bytes, encoding: str) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Invalid("The file is a workbook or an archive, not CSV. Send a workbook to .../excel-job.")
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff")
-        except (UnicodeError, LookupError) as error:
-            raise Invalid(f"The file cannot be read with the encoding {encoding[:40]!r}: {error}.") from None
-    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=0.5).best()
-    # One stray byte must not turn every accented name of a UTF-8 file into another name.
-    if match is None or "\0" in str(match) or (match.encoding == "cp1252" and _UTF_8_LETTER.search(data)):
+    # Windows code pages cannot be told apart, and a wrong guess would change names. Unicode's forms can.
+    encoding = encoding or json.detect_encoding(data)
+    try:
+        return data.decode(encoding).replace("\ufeff", "")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
         raise Invalid(
-            "The file is not wholly UTF-8, UTF-16 or Western Windows text. Save it as UTF-8, or name its encoding."
-        )
-    return str(match).replace("\ufeff", "")
+            f"Line {line} is not {encoding} text, so nothing was read. Save the file as UTF-8, or name its encoding: "
+            "cp1252 for Western Windows text."
+        ) from None
+    except (UnicodeError, LookupError):
+        raise Invalid(f"The file cannot be read with the encoding {encoding[:40]!r}.") from None
 
 
 def _separator(sample: str, declared: str, quote: str, columns: int | None) -> str:
