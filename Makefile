@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 STAGE ?= prod
 
+# Without bytecode, every start of Python would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench package deploy
 
 demo: .venv/.installed

@@ -5,8 +5,6 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from platformdirs import user_cache_path
-
 from tests.support.processes import environment
 
 # Linux starts a child's peak memory at its parent's, so a small process stands between us and the program.
@@ -35,9 +33,7 @@ class Cost:
 
 
 def measure(command, **variables):
-    """Bytecode is kept between runs, as it is for users."""
-    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(user_cache_path("stocktake-peers") / "pyc")}
     metered = [sys.executable, "-c", _METER, *map(str, command)]
-    done = subprocess.run(metered, env=environment(**bytecode, **variables), capture_output=True, text=True)
+    done = subprocess.run(metered, env=environment(**variables), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return Cost(*json.loads(done.stdout))
