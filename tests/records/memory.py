@@ -112,6 +112,8 @@ class MemorySide:
     def now(self):
         return self.clock() + self.skew
 
+    watermark = now
+
     def changes(self, since, cursor):
         self.hook()
         stamps = {record.id: record.updated for record in self.records.values()} | (

@@ -31,18 +31,24 @@ def test_boundary_a_record_stamped_at_the_cut_off_is_read(contacts):
     assert contacts.sync() == "Records: 1 added, 1 updated."
 
 
-def test_late_commit_in_postgresql_is_caught_by_the_overlap(embedded, postgres, tables, clock):
+@pytest.mark.parametrize("sees_transactions", [True, False])
+def test_late_commit_in_postgresql_is_caught(embedded, postgres, tables, clock, sees_transactions):
+    """By holding the watermark back, or else by the overlap."""
+    postgres.execute(f"CREATE USER {postgres.name} PASSWORD 'reader' IN ROLE pg_read_all_data")
+    url = postgres.url if sees_transactions else postgres.url_for(postgres.name, "reader")
     postgres.execute("CREATE TABLE people (id serial PRIMARY KEY, name text, updated timestamptz DEFAULT now())")
     contacts = Contacts(embedded.api, *tables, clock)
-    a = {"kind": "sql", "url": postgres.url, "table": "people", "updated": "updated"}
-    contacts.put(direction="aToB", a=a, fields=[{"a": "name", "b": "name"}])
+    a = {"kind": "sql", "url": url, "table": "people", "updated": "updated"}
+    contacts.put(
+        direction="aToB", a=a, fields=[{"a": "name", "b": "name"}], overlapSeconds=0 if sees_transactions else 300
+    )
     with closing(postgres.connect()) as slow, slow.transaction():
         slow.execute("INSERT INTO people (name) VALUES ('Slow')")
         postgres.execute("INSERT INTO people (name) VALUES ('Quick')")
         contacts.sync()
         assert contacts.b.values() == ["Quick"]
     watermark = datetime.fromisoformat(embedded.api.get("/v1/integrations/contacts/records")["watermarks"]["a"])
-    assert postgres.query("SELECT max(updated) FROM people")[0][0] < watermark
+    assert (postgres.query("SELECT min(updated) FROM people")[0][0] < watermark) != sees_transactions
 
     contacts.sync()
 

@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+from dataclasses import replace
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -12,6 +14,8 @@ from chalicelib.cli.main import load_commands
 from chalicelib.cli.service import Refused
 from chalicelib.errors import Invalid
 from chalicelib.integrations.records.link_file import read_links, write_links
+from chalicelib.jobs.runner import take_turn
+from chalicelib.jobs.runs import start_run
 from tests.records.contacts import ONE, Contacts
 from tests.support.integrations import remove, start
 from tests.support.processes import served
@@ -167,6 +171,40 @@ def test_a_server_killed_in_a_first_run_copies_each_record_once(tables, clock, t
     with served(tmp_path / "served") as server:
         assert server.api.wait(job)["message"] == "Records: 16,000 added."
     assert tables[1].values() == tables[0].values()
+
+
+def by_hand(home, contacts):
+    """Starts a run whose turns the test takes, each with no time to spare."""
+    turns = []
+    ports = replace(home.ports, workflows=SimpleNamespace(start=lambda workflow, turn: turns.append(turn)))
+    start_run(ports, "admin", "contacts")
+    (turn,) = turns
+    while turn.step:
+        yield (turn := take_turn(ports, turn, contacts.clock()))
+
+
+def test_a_run_hands_back_before_its_time_is_up_and_carries_on(contacts, timed_home, rest):
+    for number in range(8):
+        rest.add(name=f"n{number}")
+    contacts.put(a=rest.settings(), direction="aToB", deletes=True)
+
+    turns = list(by_hand(timed_home, contacts))
+
+    assert [turn.step for turn in turns] == ["Sync", "Sync", ""]
+    assert contacts.b.values() == rest.values()
+
+
+def test_a_cancelled_run_stops_between_batches_and_can_be_undone(contacts, timed_home, rest):
+    for number in range(8):
+        rest.add(name=f"n{number}")
+    contacts.put(a=rest.settings(), direction="aToB")
+    turns = by_hand(timed_home, contacts)
+
+    job = contacts.api.post(f"/rest/2.0/jobs/{next(turns).job_id}/canceled")
+    list(turns)
+
+    assert (contacts.api.wait(job)["state"], len(contacts.b.rows())) == ("CANCELED", 3)
+    assert contacts.undo(job)["message"] == "Records: 3 removed."
 
 
 def test_the_commands(contacts, tmp_path):

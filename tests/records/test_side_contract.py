@@ -52,7 +52,7 @@ def test_what_is_created_can_be_fetched_and_listed(side):
 
 
 def test_changes_start_at_the_very_stamp_given(side):
-    began = side.now()
+    began = side.watermark()
     create(side, *people(7))
     records = list(listing(side))
     earliest, latest = (pick(record.updated for record in records) for pick in (min, max))

@@ -1,6 +1,7 @@
 """What a person can decide about links, conflicts and parked records."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from chalicelib.errors import Invalid, NotFound
 from chalicelib.integrations.records.journal import Journal
@@ -15,20 +16,22 @@ from chalicelib.integrations.records.values import digest, same
 
 def import_links(session: Session, pairs: Sequence[tuple[str, str]]) -> Steps:
     """Writes to no side: the next run compares each new pair as a first match."""
+    session.journal.store.state.watermarks = None, None
+    return session.work_through(pairs, partial(_link, session))
+
+
+def _link(session: Session, batch: Sequence[tuple[str, str]]) -> None:
     journal = session.journal
-    journal.store.state.watermarks = None, None
-    for batch in session.resumable(pairs):
-        ids = [[pair[side] for pair in batch] for side in SIDES]
-        links = [journal.store.links_of(side, ids[side]) for side in SIDES]
-        held = [journal.sides[side].fetch(ids[side]) for side in SIDES]
-        fresh = [(a, b) for a, b in batch if a not in links[A] or links[A][a].ids[B] != b]
-        free = [(a, b) for a, b in fresh if a not in links[A] and b not in links[B]]
-        real = [(a, b) for a, b in free if a in held[A] and b in held[B]]
-        journal.write([Plan(Link([a, b], journal.mapping.unmet())) for a, b in real])
-        session.count("linked", len(batch) - len(fresh) + len(real))
-        session.count("taken", len(fresh) - len(free))
-        session.count("unknown", len(free) - len(real))
-        yield
+    ids = [[pair[side] for pair in batch] for side in SIDES]
+    links = [journal.store.links_of(side, ids[side]) for side in SIDES]
+    held = [journal.sides[side].fetch(ids[side]) for side in SIDES]
+    fresh = [(a, b) for a, b in batch if a not in links[A] or links[A][a].ids[B] != b]
+    free = [(a, b) for a, b in fresh if a not in links[A] and b not in links[B]]
+    real = [(a, b) for a, b in free if a in held[A] and b in held[B]]
+    journal.write([Plan(Link([a, b], journal.mapping.unmet())) for a, b in real])
+    session.count("linked", len(batch) - len(fresh) + len(real))
+    session.count("taken", len(fresh) - len(free))
+    session.count("unknown", len(free) - len(real))
 
 
 def unlink(session: Session, a_id: str) -> Steps:

@@ -1,6 +1,8 @@
 """A record is deleted only if its partner has a tombstone or is absent from a complete listing, the guard allows so
 many deletions, a read by id confirms the absence, and the record holds no edit of its own."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from chalicelib.cycles import guard
@@ -48,7 +50,7 @@ class Deletions:
             # Now, before reading the other side creates records here that this listing lacks.
             self._blobs.put(self._session.blob(f"gone/{side}"), encode(self._losses(side)))
 
-    def weigh(self) -> Steps:
+    def weigh(self) -> None:
         gone: list[_Loss] = []
         reasons = []
         for side in self._watched:
@@ -65,22 +67,19 @@ class Deletions:
             self._blobs.put(self._session.blob("doomed"), encode(gone))
         if reasons and not self._session.journal.is_rehearsal:
             self._blobs.put(self._store.held_name(self._session.journal.job_id), encode(gone))
-        yield from ()
 
     def delete(self) -> Steps:
         if self._watched and not self._progress.held:
-            yield from self._delete(self._read(self._session.blob("doomed")))
+            yield from self._session.work_through(self._read(self._session.blob("doomed")), self._delete)
 
     def approve(self, hold_id: str) -> Steps:
-        yield from self._delete(self._read(self._store.held_name(hold_id)))
+        yield from self._session.work_through(self._read(self._store.held_name(hold_id)), self._delete)
         self._store.state.held_by = None
 
-    def _delete(self, gone: list[_Loss]) -> Steps:
-        for batch in self._session.resumable(gone):
-            for side in self._watched:
-                doomed = [loss.partner_id for loss in batch if loss.side == side]
-                self._reconciler.revisit(1 - side, doomed, deleting=1 - side)
-            yield
+    def _delete(self, losses: Sequence[_Loss]) -> None:
+        for side in self._watched:
+            doomed = [loss.partner_id for loss in losses if loss.side == side]
+            self._reconciler.revisit(1 - side, doomed, deleting=1 - side)
 
     def _losses(self, side: int) -> tuple[list[_Loss], int]:
         """With how many records are taken to be there."""

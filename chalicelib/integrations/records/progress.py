@@ -50,10 +50,10 @@ class Session:
     journal: Journal
     progress: Progress
 
-    def stages(self, *stages: Callable[[], Steps]) -> Steps:
-        """Those that are not over, in order."""
+    def stages(self, *stages: Callable[[], Steps | None]) -> Steps:
+        """Those that are not over, in order. One that returns None has done all at once."""
         for stage in stages[self.progress.stage :]:
-            yield from stage()
+            yield from stage() or ()
             self.progress.stage, self.progress.cursor = self.progress.stage + 1, None
 
     @property
@@ -69,11 +69,12 @@ class Session:
             yield batch
             progress.batch_size, progress.pauses = size + 1, 0
 
-    def resumable(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
-        """Batches of a list that is the same for every worker, from where the last one stopped."""
-        for batch in self.batches(items[self.progress.cursor or 0 :]):
-            yield batch
+    def work_through(self, items: Sequence[T], take: Callable[[Sequence[T]], None]) -> Steps:
+        """A list that is the same for every worker, from where the last one stopped."""
+        for batch in self.batches(items[self.progress.cursor :]):
+            take(batch)
             self.progress.cursor = (self.progress.cursor or 0) + len(batch)
+            yield
 
     def count(self, what: str, number: int) -> None:
         counts = self.progress.tally.counts

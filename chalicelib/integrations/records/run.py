@@ -65,20 +65,19 @@ class Run:
         is_old = bool(hours and last and self._store.ports.clock() - last >= timedelta(hours=hours))
         return is_old or self._state.mapping != self._mapping.fingerprint
 
-    def _require_safe_start(self) -> Steps:
+    def _require_safe_start(self) -> None:
         is_first = not self._state.batches and not self._mapping.key_fields
         if is_first and all(any(listing(side)) for side in reversed(self._sides)):
             raise Invalid(
                 "Both sides already hold records, and without `matchOn` they would be duplicated, so nothing was "
                 "synced. Name the fields that identify a record in `matchOn`, or import links."
             )
-        yield
 
     def _read(self, side: int) -> Steps:
         progress = self._progress
         if side not in self._mapping.sources and not progress.full:
             return
-        progress.clocks[side] = progress.clocks[side] or self._sides[side].now()
+        progress.clocks[side] = progress.clocks[side] or self._sides[side].watermark()
         since = self._since(side)
         while True:
             page, work = self._page(side, since)
@@ -161,7 +160,7 @@ class Run:
         self._reconciler.revisit(side, links.keys() - doomed)
         self._reconciler.revisit(side, links.keys() & doomed, deleting=side)
 
-    def _finish(self) -> Steps:
+    def _finish(self) -> None:
         """The job's last commit stores this."""
         state, clocks = self._state, self._progress.clocks
         state.watermarks = clocks[A], clocks[B]
@@ -169,4 +168,3 @@ class Run:
         state.held_by = self._journal.job_id if self._progress.held else None
         if self._progress.full or state.compared_on is None:
             state.compared_on = self._store.ports.clock()
-        yield from ()

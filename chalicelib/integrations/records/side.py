@@ -72,6 +72,9 @@ class Side(Protocol):
     def now(self) -> datetime:
         """By the clock that stamps its records."""
 
+    def watermark(self) -> datetime:
+        """Now, or earlier if it knows that a change with an earlier stamp may yet be committed."""
+
     def changes(self, since: datetime | None, cursor: Any) -> Page:
         """At least the records stamped at or after `since`; with None, all. Edits between pages hide no others."""
 

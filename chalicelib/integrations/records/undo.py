@@ -28,11 +28,13 @@ def undo(session: Session, job_id: str, parts: int, generation: str) -> Steps:
 def _undo_part(session: Session, job_id: str, number: int) -> Steps:
     journal = session.journal
     changes = sorted(read_part(journal.store.ports.blobs, job_id, number), key=lambda change: change.side)
-    for batch in session.resumable(changes):
-        # A side at a time, since a pair can have a change on each.
-        for side, alike in groupby(batch, lambda change: change.side):
-            _undo_changes(session, side, list(alike))
-        yield
+    return session.work_through(changes, partial(_undo_batch, session))
+
+
+def _undo_batch(session: Session, changes: Sequence[Change]) -> None:
+    # A side at a time, since a pair can have a change on each.
+    for side, alike in groupby(changes, lambda change: change.side):
+        _undo_changes(session, side, list(alike))
 
 
 def _undo_changes(session: Session, side: int, changes: Sequence[Change]) -> None:

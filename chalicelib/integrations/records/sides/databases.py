@@ -48,6 +48,9 @@ class Database:
     def now(self) -> datetime:
         raise NotImplementedError
 
+    def watermark(self) -> datetime:
+        return self.now()
+
     def explain(self, error: Exception) -> Exception:
         raise NotImplementedError
 
@@ -136,6 +139,14 @@ class PostgreSql(Database):
 
     def now(self) -> datetime:
         moment: datetime = self.run("SELECT clock_timestamp()")[0][0]
+        return moment.astimezone(UTC)
+
+    def watermark(self) -> datetime:
+        """now() stamps a row with its transaction's start. Other users' show only with pg_read_all_stats."""
+        moment: datetime = self.run(
+            "SELECT least(now(), min(xact_start)) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND backend_type = 'client backend'"
+        )[0][0]
         return moment.astimezone(UTC)
 
     @contextmanager

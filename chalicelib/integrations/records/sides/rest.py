@@ -53,6 +53,9 @@ class RestSide:
     def now(self) -> datetime:
         return self._listing.first(self._clock()).time() or self._clock()
 
+    def watermark(self) -> datetime:
+        return self.now()
+
     def changes(self, since: datetime | None, cursor: Any) -> Page:
         return self._page(since, cursor, {})
 
@@ -184,13 +187,13 @@ class RestSide:
             # The write has happened, so a pause must wait for the next request.
             with suppress(TryLater):
                 document = self._get(record_id)[1]
-        values = {name: at_path(document, name) if document else sent.get(name) for name in self._fields}
+        values = {name: _storable(at_path(document, name)) if document else sent.get(name) for name in self._fields}
         return Record(record_id, values)
 
     def _record(self, document: Document) -> Record:
         settings = self._settings
         stamp = self._stamps.read(at_path(document, settings.updated)) if settings.updated else None
-        values = {name: at_path(document, name) for name in self._fields}
+        values = {name: _storable(at_path(document, name)) for name in self._fields}
         return Record(self._id(at_path(document, settings.id)), values, stamp)
 
     def _id(self, value: object) -> str:
@@ -236,6 +239,11 @@ class RestSide:
         with suppress(TryLater):
             return self._get(record_id)[1] == before
         return False
+
+
+def _storable(value: object) -> object:
+    """JSON's integers have no limit, and those of the journal do."""
+    return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
 
 
 def _put(document: Document, path: Sequence[str], value: object) -> Document:

@@ -44,6 +44,9 @@ class SqlSide:
     def now(self) -> datetime:
         return self._database.now()
 
+    def watermark(self) -> datetime:
+        return self._database.watermark()
+
     def changes(self, since: datetime | None, cursor: Any) -> Page:
         """A complete listing goes by id. Otherwise by stamp and id, and then by id through the rows without a stamp."""
         table = self._table
