@@ -39,7 +39,7 @@ def _environment() -> "Environment":
     from chalicelib.console.states import KINDS, asset_icon, is_missing, job_badge
     from chalicelib.console.wording import FILTERS
     from chalicelib.integrations.scopes import integration_of
-    from chalicelib.reports.wording import LABELS, detail_of
+    from chalicelib.reports.wording import LABELS
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
@@ -50,7 +50,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(FILTERS)
-    for function in (differences, asset_icon, job_badge, worded, integration_of, detail_of):
+    for function in (differences, asset_icon, job_badge, worded, integration_of):
         environment.filters[function.__name__] = function
     environment.tests.update(missing=is_missing)
     environment.globals.update(

@@ -191,9 +191,26 @@ def test_work_is_carried_across_a_rename(embedded, admin, shop):
     shop.execute("ALTER TABLE orders RENAME total TO total_eur")
     url = f"/activities/{run(api)['id']}"
 
-    assert re.search(r"1 change may break what reads this source Gone: \S+>total\(", admin.get(url).text)
+    assert re.search(r"1 breaking change Gone: shop> shop> main> orders> total\(", admin.get(url).text)
     assert "Work carried over" in admin.post(url, admin.get(url).form("from"), action="carry").text
     assert api.tags(api.names(name="total_eur")[0]) == ["kpi"]
+
+
+def test_held_deletions_of_records_are_approved_like_other_holds(embedded, admin, tmp_path):
+    api, clock = embedded.api, Clock(embedded.ports.clock())
+    a, b = (Table(sqlite_database(tmp_path / f"{name}.db"), clock) for name in "ab")
+    more = {"fields": [{"a": "name", "b": "name"}], "deletes": True, "hold": {"count": 0, "percent": 0}}
+    put(api, kind="records", direction="aToB", a=a.settings(deleted="gone"), b=b.settings(), **more)
+    a.fill(2)
+    run(api)
+    a.edit(1, gone=1)
+    run(api)
+    hold = f"/holds/{api.holds()[0]['id']}"
+
+    assert "shop / records is waiting to delete 1 record" in admin.get(SHOP).text
+    assert "Delete 1 record?" in admin.get(hold).text
+    assert "Removed Record 1 of side B" in ended(embedded, admin, admin.post(hold, action="approve")).text
+    assert b.database.query("SELECT name FROM contacts") == [("n2",)]
 
 
 def test_links_conflicts_and_parked_records_are_shown_and_settled(embedded, admin, tmp_path):

@@ -1,10 +1,15 @@
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 from chalicelib.catalog.metamodel import load_metamodel
 from chalicelib.catalog.queries import get_resource
 from chalicelib.catalog.resources import Asset
 from chalicelib.console.charts import HEIGHT, bars
 from chalicelib.console.tree import MAX_SORTED, Tree
+from chalicelib.cycles.marker import Finalization
+from chalicelib.jobs.steps.syncing import SyncRequest
+from chalicelib.jobs.syncs import submit
 from chalicelib.ports.paging import Paging
 from tests.console.visitor import STAGE, Visitor
 from tests.support.commands import CONTAINERS, MARK, MISSING, asset, column, tables, warehouse
@@ -196,6 +201,14 @@ def test_an_activity_shows_its_changes_as_a_diff_by_kind(embedded, admin):
 def test_an_activity_lists_its_errors(embedded, admin):
     job = embedded.api.load([*CONTAINERS, asset("orders", "Tabel")])
     assert re.search(r"Errors .*no asset type 'Tabel'.* Command 3", admin.get(f"/activities/{job['id']}").text)
+
+
+def test_a_waiting_job_shows_progress_and_can_be_cancelled(embedded, admin):
+    idle = replace(embedded.ports, workflows=SimpleNamespace(start=lambda *_: None))
+    url = f"/activities/{submit(idle, 'admin', 'Nightly', 's', SyncRequest(finalization=Finalization())).id}"
+    waiting = admin.get(url)
+    assert ("<progress" in waiting.html, "data-live" in waiting.html, "Cancel" in waiting.text) == (True, True, True)
+    assert "Nightly Cancelling" in admin.post(url, action="cancel").text
 
 
 def test_previewing_an_undo_changes_nothing(embedded, admin):
