@@ -75,6 +75,9 @@ def test_a_mass_deletion_is_held_and_approval_spares_what_is_back(home, tables, 
     assert (outcome(job), hold["id"], hold["count"]) == ("COMPLETED/COMPLETED_WITH_ERROR", job["id"], 3)
     assert len(contacts.b.rows()) == 5
 
+    preview = home.api.wait(home.api.post(f"/v1/holds/{hold['id']}/approve", {"dryRun": True}))
+    assert home.api.changes(preview) == [("removed", "b 3"), ("removed", "b 4"), ("removed", "b 5")]
+
     contacts.a.add("n3", id=3, email="e3", city="Bonn")
     assert home.api.approve(hold)["message"] == "Records: 2 removed."
     assert (contacts.b.values(), home.api.holds()) == (["n1", "n2", "n3"], [])
