@@ -21,7 +21,13 @@ def main() -> None:
     except (StocktakeError, OSError) as error:
         from chalicelib.cli.output import printable
 
-        sys.exit(f"Error: {printable(str(error))}")
+        sys.exit(f"Error: {printable(_cause(error))}")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,31 @@ def print_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2, ensure_ascii=False))
 
 
+def show(value: object, as_json: bool, sentence: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(sentence)
+
+
+def announce(value: object, as_json: bool, sentence: str) -> None:
+    """One line either way, for a command that goes on running."""
+    typer.echo(json.dumps(value) if as_json else printable(sentence))
+
+
+def show_table(
+    value: object, as_json: bool, headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str
+) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        print_table(headings, rows, when_empty)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str) -> None:
     """Plain columns, never cut: ids must survive copying and piping."""
     cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]

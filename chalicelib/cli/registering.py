@@ -17,10 +17,12 @@ from chalicelib.integrations.connections import DatabaseUrl, WrongPassword, anch
 
 Entry = dict[str, Any]
 
+_SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
+
 
 def database_at(text: str, is_local: bool) -> DatabaseUrl:
     """A URL, or the path of a SQLite file on this machine."""
-    if is_local and "://" not in text and Path(text).is_file():
+    if is_local and "://" not in text and (Path(text).is_file() or Path(text).suffix in _SQLITE_ENDINGS):
         text = f"sqlite:///{quote(text)}"
     return parse_url(anchored(text) if is_local else text)
 

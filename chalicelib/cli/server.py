@@ -3,12 +3,10 @@
 import logging
 import threading
 from datetime import timedelta
-from typing import Any
-
-from waitress.server import create_server
 
 from chalicelib import wiring
 from chalicelib.api.wsgi import wsgi_app
+from chalicelib.cli.listening import listen
 from chalicelib.imports.uploads import MAX_FILE_BYTES
 from chalicelib.jobs.tick import tick
 from chalicelib.ports import Ports
@@ -22,20 +20,15 @@ class Server:
     def __init__(self, ports: Ports, host: str, port: int) -> None:
         self._ports = ports
         self._stopping = threading.Event()
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        self._http: Any = create_server(
+        self._http, self.url = listen(
             wsgi_app(wiring.chalice_app(lambda: ports)),
-            host=host,
-            port=port,
-            threads=8,
-            ident="Stocktake",
-            recv_bytes=1 << 20,
+            host,
+            port,
             inbuf_overflow=64 << 20,
             # Well above our own limit, since a batch that we refuse is remembered and one that waitress refuses is not.
             max_request_body_size=8 * MAX_FILE_BYTES,
             clear_untrusted_proxy_headers=False,
         )
-        self.url = f"http://{host}:{getattr(self._http, 'effective_port', port)}"
 
     def run(self) -> None:
         """Until interrupted. Jobs that are cut off are resumed at the next start."""

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
@@ -45,6 +46,9 @@ class Service:
             page = self.call("GET", path, query={"limit": 1000, **query, "cursor": cursor})
             yield from page["results"]
             cursor = page.get("nextCursor")
+
+    def first(self, limit: int, path: str, **query: Any) -> list[Any]:
+        return list(islice(self.results(path, limit=min(limit, 1000), **query), limit))
 
     def watch(self, job: Fields) -> Iterator[Fields]:
         """The job's state, again and again, until it has ended."""

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from chalicelib.api.dry_runs import FOR_REAL
+from chalicelib.api.dry_runs import DryRunQuery as DryRunQuery
 from chalicelib.api.job_view import JobView, job_view
 from chalicelib.api.lists import CursorPage, CursorQuery, Fields, cursor_page, each
 from chalicelib.api.routing import Call, route
@@ -39,10 +41,6 @@ class IntegrationState(Fields, kw_only=True):
     # In the reply to a PUT.
     saved: Saved | None = None
     warnings: list[str] = []
-
-
-class DryRunQuery(Fields, kw_only=True):
-    dry_run: bool = False
 
 
 class RemovalQuery(DryRunQuery, kw_only=True):
@@ -117,15 +115,15 @@ def purge_integration(call: Call, name: str, body: PurgeBody) -> JobView:
 
 
 @route("POST", ONE + "/pause", "admin")
-def pause_integration(call: Call, name: str) -> Entry:
+def pause_integration(call: Call, name: str, query: DryRunQuery = FOR_REAL) -> Entry:
     """Stop an integration's schedule from firing."""
-    return _view(call.ports, integrations.pause(call.ports, name, f"Paused by {call.key.name}."))
+    return _view(call.ports, integrations.pause(query.ports(call.ports), name, f"Paused by {call.key.name}."))
 
 
 @route("POST", ONE + "/resume", "admin")
-def resume_integration(call: Call, name: str) -> Entry:
+def resume_integration(call: Call, name: str, query: DryRunQuery = FOR_REAL) -> Entry:
     """Let an integration's schedule fire again, from now on."""
-    return _view(call.ports, integrations.resume(call.ports, name))
+    return _view(call.ports, integrations.resume(query.ports(call.ports), name))
 
 
 @route("POST", ONE + "/runs", "admin")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from functools import partial
 from typing import Any, Literal
 
+from chalicelib.api.dry_runs import FOR_REAL, DryRunQuery
 from chalicelib.api.job_view import JobView, job_view
 from chalicelib.api.lists import (
     CursorPage,
@@ -68,13 +69,13 @@ def get_job(call: Call, job_id: str) -> JobView:
 
 
 @route("POST", "/rest/2.0/jobs/{job_id}/canceled", "writer", status=202, checks_prefix=True)
-def cancel_job(call: Call, job_id: str) -> JobView:
+def cancel_job(call: Call, job_id: str, query: DryRunQuery = FOR_REAL) -> JobView:
     """Ask a job to stop."""
     job = load_job(call.ports, job_id)
     require_say_over(call, job.sync_id)
     if job.integration:
         call.key.require_role("admin")
-    return job_view(cancel(call.ports, job_id))
+    return job_view(cancel(query.ports(call.ports), job_id))
 
 
 @route("GET", "/v1/jobs/{job_id}/changes", "reader")

@@ -1,8 +1,8 @@
 """Who is told how jobs end, unless an integration says otherwise."""
 
+from chalicelib.api.dry_runs import DryRunQuery
 from chalicelib.api.job_view import JobView, job_view
 from chalicelib.api.lists import Fields
-from chalicelib.api.routes.integrations import DryRunQuery
 from chalicelib.api.routing import Call, route
 from chalicelib.integrations.settings import Notify
 from chalicelib.integrations.stored import load_integration

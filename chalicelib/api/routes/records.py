@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import msgspec
 
+from chalicelib.api.dry_runs import DryRunQuery
 from chalicelib.api.job_view import JobView, job_view
 from chalicelib.api.lists import CursorPage, CursorQuery, Fields, cursor_page, each
-from chalicelib.api.routes.integrations import ONE, DryRunQuery
+from chalicelib.api.routes.integrations import ONE
 from chalicelib.api.routing import Call, route
 from chalicelib.errors import Invalid
 from chalicelib.integrations.records.plans import Link

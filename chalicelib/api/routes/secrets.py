@@ -1,5 +1,6 @@
 """Secrets are written and named, and never read back."""
 
+from chalicelib.api.dry_runs import FOR_REAL, DryRunQuery
 from chalicelib.api.lists import CursorPage, CursorQuery, Fields, cursor_page, each
 from chalicelib.api.routing import Call, route
 from chalicelib.errors import Invalid, TooLarge
@@ -25,19 +26,21 @@ def list_secrets(call: Call, query: CursorQuery) -> CursorPage[SecretView]:
 
 
 @route("PUT", "/v1/secrets/{name}", "admin")
-def put_secret(call: Call, name: str, body: SecretValue) -> SecretView:
+def put_secret(call: Call, name: str, body: SecretValue, query: DryRunQuery = FOR_REAL) -> SecretView:
     """Store a secret, or replace its value."""
     check_secret_name(name)
     if not body.value:
         raise Invalid("The value is empty, so nothing was stored.")
     if len(body.value.encode()) > MAX_SECRET_BYTES:
         raise TooLarge(f"A secret may take {MAX_SECRET_BYTES:,} bytes.")
-    call.ports.secrets.put(name, body.value)
+    if not query.dry_run:
+        call.ports.secrets.put(name, body.value)
     return SecretView(name=name)
 
 
 @route("DELETE", "/v1/secrets/{name}", "admin")
-def delete_secret(call: Call, name: str) -> None:
+def delete_secret(call: Call, name: str, query: DryRunQuery = FOR_REAL) -> None:
     """Delete a secret."""
     check_secret_name(name)
-    call.ports.secrets.delete(name)
+    if not query.dry_run:
+        call.ports.secrets.delete(name)

@@ -2,42 +2,41 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, Json, Key, Limit, Url, app
+from chalicelib.cli.app import Json, Limit, app
+from chalicelib.cli.connecting import connected
 from chalicelib.cli.output import print_json, print_table, say, wait_for
 from chalicelib.cli.running import FINDINGS_SHOWN, FailOnOption, Format, FormatOption, report_run
-from chalicelib.cli.service import Fields, Service, connect, segment
+from chalicelib.cli.service import Fields, Service, segment
 from chalicelib.errors import NotFound
 
 JobOrName = Annotated[str, typer.Argument(metavar="JOB", help="A job's id, or an integration's name for its last run.")]
 
 
 @app.command()
+@connected
 def drift(
+    service: Service,
     job: JobOrName,
     fail_on: FailOnOption = None,
     style: FormatOption = Format.text,
     limit: Limit = FINDINGS_SHOWN,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Show what a job found added, gone or changed, breaking changes first.
+    """Sum up what a job changed, breaking changes first.
 
     Example: stocktake drift warehouse --format markdown
     """
-    with connect(data, url, key) as service:
-        report_run(service, wait_for(service, _find(service, job)), as_json, fail_on, style, limit)
+    report_run(service, wait_for(service, _find(service, job)), as_json, fail_on, style, limit)
 
 
 @app.command()
-def scopes(job: JobOrName, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
-    """Show the result and log of each scope of a run, such as each schema.
+@connected
+def scopes(service: Service, job: JobOrName, as_json: Json = False) -> None:
+    """Show how each scope of a run ended. A schema is a scope, for one.
 
     Example: stocktake scopes warehouse
     """
-    with connect(data, url, key) as service:
-        found = list(service.results(f"/v1/jobs/{_find(service, job)['id']}/scopes", limit=100))
+    found = list(service.results(f"/v1/jobs/{_find(service, job)['id']}/scopes", limit=100))
     if as_json:
         print_json(found)
         return

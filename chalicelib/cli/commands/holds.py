@@ -2,28 +2,28 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
-from chalicelib.cli.output import print_json, print_table, report, say, wait_for
+from chalicelib.cli.app import DryRun, Json, app
+from chalicelib.cli.connecting import connected
+from chalicelib.cli.output import counted, print_json, print_table, report, show, wait_for
 from chalicelib.cli.running import await_notice
-from chalicelib.cli.service import connect, segment
+from chalicelib.cli.service import Fields, Service, segment
+from chalicelib.errors import NotFound
 
 HoldId = Annotated[str, typer.Argument(metavar="HOLD", help="A hold's id.")]
 
 
 @app.command()
+@connected
 def holds(
+    service: Service,
     hold: Annotated[str | None, typer.Argument(help="Show the assets at stake in this one.")] = None,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """List the finalizations that wait for a decision.
 
     Example: stocktake holds
     """
-    with connect(data, url, key) as service:
-        found = list(service.results(f"/v1/holds/{segment(hold)}/assets" if hold else "/v1/holds"))
+    found = list(service.results(f"/v1/holds/{segment(hold)}/assets" if hold else "/v1/holds"))
     if as_json:
         print_json(found)
     elif hold:
@@ -35,56 +35,58 @@ def holds(
 
 
 @app.command()
-def approve(
-    hold: HoldId, dry_run: DryRun = False, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None
-) -> None:
-    """Let a held finalization take its assets away, except those seen since.
+@connected
+def approve(service: Service, hold: HoldId, dry_run: DryRun = False, as_json: Json = False) -> None:
+    """Let a held finalization go ahead. Assets seen since are spared.
 
     Example: stocktake approve 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
     """
-    with connect(data, url, key) as service:
-        job = service.call("POST", f"/v1/holds/{segment(hold)}/approve", body={"dryRun": dry_run})
-        ended = wait_for(service, job)
-        await_notice(service, ended)
-        report([ended], as_json)
+    job = service.call("POST", f"/v1/holds/{segment(hold)}/approve", body={"dryRun": dry_run})
+    ended = wait_for(service, job)
+    await_notice(service, ended)
+    report([ended], as_json)
 
 
 @app.command()
-def dismiss(hold: HoldId, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def dismiss(service: Service, hold: HoldId, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Drop a hold and keep its assets. The next finalization weighs them again.
 
     Example: stocktake dismiss 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
     """
-    with connect(data, url, key) as service:
-        dismissed = service.call("POST", f"/v1/holds/{segment(hold)}/dismiss")
-    if as_json:
-        print_json(dismissed)
-    else:
-        say(f"Dismissed. {dismissed['count']:,} assets of {dismissed['synchronizationId']} stay as they are.")
+    dismissed = _open_hold(service, hold) if dry_run else service.call("POST", f"/v1/holds/{segment(hold)}/dismiss")
+    kept = f"{dismissed['count']:,} assets of {dismissed['synchronizationId']}"
+    show(dismissed, as_json, f"{'Would dismiss' if dry_run else 'Dismissed'} the hold. {kept} stay as they are.")
 
 
 @app.command()
+@connected
 def thresholds(
+    service: Service,
     sync: Annotated[str, typer.Argument(help="A synchronization id.")],
-    count: Annotated[int | None, typer.Option(help="Hold only above this many assets...")] = None,
-    percent: Annotated[float | None, typer.Option(help="...and above this share of those tracked.")] = None,
+    count: Annotated[int | None, typer.Option(min=0, help="Hold only above this many assets...")] = None,
+    percent: Annotated[float | None, typer.Option(min=0, max=100, help="...and this share of those tracked.")] = None,
     marking: Annotated[bool | None, typer.Option(help="Hold marking by status too.")] = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Show or set how much an id's finalizations may take away without a hold.
+    """Show or set how large a loss puts a cycle on hold.
 
     Example: stocktake thresholds warehouse --count 10 --percent 5 --marking
     """
     given = {"count": count, "percent": percent, "marking": marking}
-    with connect(data, url, key) as service:
-        held = service.call("GET", f"/v1/syncs/{segment(sync)}")["thresholds"]
-        if changed := {name: value for name, value in given.items() if value is not None}:
-            held = service.call("PUT", f"/v1/syncs/{segment(sync)}/thresholds", body=held | changed)
-    if as_json:
-        print_json(held)
-    else:
-        what = "Deleting or marking" if held["marking"] else "Deleting"
-        say(f"{what} more than {held['count']:,} assets and more than {held['percent']:g}% of those tracked is held.")
+    held = service.call("GET", f"/v1/syncs/{segment(sync)}")["thresholds"]
+    changed = {name: value for name, value in given.items() if value is not None}
+    held |= changed
+    if changed and not dry_run:
+        service.call("PUT", f"/v1/syncs/{segment(sync)}/thresholds", body=held)
+    what = "Deleting or marking" if held["marking"] else "Deleting"
+    size = f"more than {counted(held['count'], 'asset')} and more than {held['percent']:g}% of those tracked"
+    show(held, as_json, f"{what} {size} {'would be' if dry_run else 'is'} held.")
+
+
+def _open_hold(service: Service, hold_id: str) -> Fields:
+    found: Fields | None = next((hold for hold in service.results("/v1/holds") if hold["id"] == hold_id), None)
+    if found is None:
+        raise NotFound(f"There is no open hold {hold_id}. See: stocktake holds")
+    return found

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
+from chalicelib.cli.app import DryRun, Json, app
+from chalicelib.cli.connecting import connected
 from chalicelib.cli.diff import print_changes
-from chalicelib.cli.output import report, wait_for
+from chalicelib.cli.output import report, say, wait_for
 from chalicelib.cli.running import FailOn, FailOnOption, await_notice, drift_of, exit_on_drift
-from chalicelib.cli.service import Fields, Service, connect, segment
+from chalicelib.cli.service import Fields, Service, segment
 from chalicelib.cli.uploading import file_fields, file_pieces
 from chalicelib.errors import Invalid, StocktakeError
 
@@ -28,20 +29,23 @@ class Format(StrEnum):
 
 
 _STRATEGIES = {Missing.remove: "REMOVE_RESOURCES", Missing.mark: "CHANGE_STATUS", Missing.ignore: "IGNORE"}
+_ERRORS_SHOWN = 100
 _FORMATS = dict.fromkeys((".csv", ".tsv", ".txt"), Format.csv) | dict.fromkeys(
     (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Format.excel
 )
 
 
 @app.command("import")
+@connected
 def import_files(
+    service: Service,
     files: Annotated[
         list[Path], typer.Argument(exists=True, dir_okay=False, help="JSON, CSV or Excel; may be gzipped.")
     ],
     sync: Annotated[str | None, typer.Option(help="Make the files one whole cycle of this synchronization id.")] = None,
     missing: Annotated[
-        Missing, typer.Option(help="With --sync: what becomes of assets no longer there.")
-    ] = Missing.remove,
+        Missing | None, typer.Option(help="With --sync: what becomes of assets no longer there. Default: remove.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="With --sync: finalize even if the guard would hold.")] = False,
     continue_on_error: Annotated[bool, typer.Option("--continue-on-error", help="Store the valid commands.")] = False,
     add_only: Annotated[
@@ -59,31 +63,29 @@ def import_files(
     fail_on: FailOnOption = None,
     dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Import files into the catalog.
 
     Example: stocktake import tables.xlsx columns.csv --sync warehouse --missing mark
     """
+    if sync is None and (missing or force):
+        raise typer.BadParameter("only a cycle takes assets away. Add --sync ID.", param_hint="--missing and --force")
     action = "ADD_OR_IGNORE" if add_only else None
     form = {"continueOnError": continue_on_error, "relationsAction": action, "attributesAction": action}
     table = {"headerRow": header, "separator": separator, "encoding": encoding, "sheetName": sheet}
     table["template"] = _template_text(template) if template else None
-    with connect(data, url, key) as service:
-        run = _Import(service, sync, dry_run)
-        try:
-            is_whole = all(
-                job["state"] == "COMPLETED" for file in files for job in run.send(file, file_format, form | table)
-            )
-        except (StocktakeError, OSError):
-            # The cycle is closed all the same, or what it saw would count in the next one.
-            with suppress(StocktakeError):
-                run.finalize("IGNORE", force=False)
-            raise
-        run.finalize(_STRATEGIES[missing] if is_whole else "IGNORE", force)
-        run.report(as_json, fail_on)
+    run = _Import(service, sync, dry_run)
+    try:
+        is_whole = all(
+            job["state"] == "COMPLETED" for file in files for job in run.send(file, file_format, form | table)
+        )
+    except (StocktakeError, OSError):
+        # The cycle is closed all the same, or what it saw would count in the next one.
+        with suppress(StocktakeError):
+            run.finalize("IGNORE", force=False)
+        raise
+    run.finalize(_STRATEGIES[missing or Missing.remove] if is_whole else "IGNORE", force)
+    run.report(as_json, fail_on)
 
 
 class _Import:
@@ -108,8 +110,10 @@ class _Import:
         if self._dry_run and as_json:
             self._jobs = [{**job, "changes": list(self._changes(job))} for job in self._jobs]
         elif self._dry_run:
-            print_changes(change for job in self._jobs for change in self._changes(job))
+            print_changes((change for job in self._jobs for change in self._changes(job)), when_empty=None)
         for job in self._jobs:
+            if not as_json:
+                self._print_errors(job)
             await_notice(self._service, job)
         report(self._jobs, as_json)
         for job in self._jobs if fail_on else ():
@@ -120,6 +124,13 @@ class _Import:
             form = {**form, "simulation": True, "restsOn": ",".join(job["id"] for job in self._jobs) or None}
         self._jobs.append(wait_for(self._service, self._service.call("POST", self._base + path, form=form)))
         return self._jobs[-1]
+
+    def _print_errors(self, job: Fields) -> None:
+        if job["result"] == "SUCCESS":
+            return
+        for error in self._service.first(_ERRORS_SHOWN, f"/rest/2.0/import/results/{job['id']}/errors"):
+            if error["errorMessage"] not in job["message"]:
+                say(error["errorMessage"], "yellow")
 
     def _changes(self, job: Fields) -> Iterator[Fields]:
         return self._service.results(f"/v1/jobs/{job['id']}/changes")

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
-from chalicelib.cli.output import print_json, print_table, say, wait_for, when
+from chalicelib.cli.app import DryRun, Json, app
+from chalicelib.cli.connecting import connected
+from chalicelib.cli.output import print_json, say, show, show_table, wait_for, when
 from chalicelib.cli.running import FailOnOption, Format, FormatOption, Schemas, report_run, run_to_end
-from chalicelib.cli.service import Fields, Refused, Service, connect, segment
+from chalicelib.cli.service import Fields, Refused, Service, segment
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="An integration's name.")]
 Schema = Annotated[str | None, typer.Option("--schema", help="Only this schema.")]
@@ -20,13 +21,12 @@ class Assets(StrEnum):
 
 
 @app.command()
+@connected
 def apply(
+    service: Service,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="YAML with `integrations` and `notify`.")],
     dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Create or update the integrations of a file. None is ever removed.
 
@@ -38,11 +38,10 @@ def apply(
     puts = [(name, _path(name), entry) for name, entry in (read.integrations or {}).items()]
     if read.notify is not None:
         puts.append(("notify", "/v1/notify", read.notify))
-    with connect(data, url, key) as service:
-        # All are checked before any is saved.
-        replies = [_put(service, *put, dry_run=True) for put in puts]
-        if not dry_run:
-            replies = [_put(service, *put, dry_run=False) for put in puts]
+    # All are checked before any is saved.
+    replies = [_put(service, *put, dry_run=True) for put in puts]
+    if not dry_run:
+        replies = [_put(service, *put, dry_run=False) for put in puts]
     if as_json:
         print_json(replies)
         return
@@ -55,22 +54,21 @@ def apply(
 
 
 @app.command()
-def integrations(as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def integrations(service: Service, as_json: Json = False) -> None:
     """List the integrations, with their next and last runs.
 
     Example: stocktake integrations
     """
-    with connect(data, url, key) as service:
-        found = list(service.results("/v1/integrations"))
-    if as_json:
-        print_json(found)
-        return
+    found = list(service.results("/v1/integrations"))
     headings = "NAME", "KIND", "NEXT RUN", "LAST RUN", "JOB", "OUTCOME"
-    print_table(headings, map(_row, found), "There are no integrations yet. See: stocktake apply --help")
+    show_table(found, as_json, headings, map(_row, found), "There are no integrations yet. See: stocktake apply --help")
 
 
 @app.command()
+@connected
 def run(
+    service: Service,
     name: Name,
     schemas: Schemas = None,
     full: Annotated[bool, typer.Option("--full", help="For records: compare them all.")] = False,
@@ -78,103 +76,86 @@ def run(
     style: FormatOption = Format.text,
     dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Run an integration, and print what has changed at its source.
+    """Run an integration and show what changed at its source.
 
     Example: stocktake run warehouse --fail-on breaking
     """
-    with connect(data, url, key) as service:
-        report_run(service, run_to_end(service, name, dry_run, schemas or (), full=full), as_json, fail_on, style)
+    report_run(service, run_to_end(service, name, dry_run, schemas or (), full=full), as_json, fail_on, style)
 
 
 @app.command()
+@connected
 def probe(
+    service: Service,
     name: Name,
     question: Annotated[str, typer.Argument(help="Such as test or schemas.")] = "test",
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Put a question to an integration's source, and print the answer as JSON.
+    """Put a question to an integration's source. The answer is JSON.
 
     Example: stocktake probe warehouse schemas
     """
-    with connect(data, url, key) as service:
-        job = wait_for(service, service.call("POST", f"{_path(name)}/probes/{segment(question)}"))
-        answer = service.call("GET", f"/v1/jobs/{job['id']}/answer")
+    job = wait_for(service, service.call("POST", f"{_path(name)}/probes/{segment(question)}"))
+    answer = service.call("GET", f"/v1/jobs/{job['id']}/answer")
     print_json(answer if as_json else answer["answer"])
 
 
 @app.command()
-def pause(name: Name, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def pause(service: Service, name: Name, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Stop an integration's schedule. It can still be run by hand.
 
     Example: stocktake pause warehouse
     """
-    with connect(data, url, key) as service:
-        paused = service.call("POST", f"{_path(name)}/pause")
-    if as_json:
-        print_json(paused)
-    else:
-        say(f"{name} is paused. To undo that: stocktake resume {name}")
+    paused = service.call("POST", f"{_path(name)}/pause", query={"dryRun": dry_run})
+    show(
+        paused,
+        as_json,
+        f"{'Would pause' if dry_run else 'Paused'} {name}. To undo that: stocktake resume {name}",
+    )
 
 
 @app.command()
-def resume(name: Name, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def resume(service: Service, name: Name, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Let an integration's schedule fire again, from now on.
 
     Example: stocktake resume warehouse
     """
-    with connect(data, url, key) as service:
-        resumed = service.call("POST", f"{_path(name)}/resume")
+    resumed = service.call("POST", f"{_path(name)}/resume", query={"dryRun": dry_run})
     following = when(resumed["state"]["nextRun"])
-    if as_json:
-        print_json(resumed)
-    else:
-        say(f"{name} runs next at {following}." if following else f"{name} is not paused, and has no run scheduled.")
+    outlook = f"{name} runs next at {following}." if following else f"{name} is not paused, and has no run scheduled."
+    show(resumed, as_json, f"Would resume it, so that {outlook}" if dry_run else outlook)
 
 
 @app.command()
+@connected
 def remove(
+    service: Service,
     name: Name,
     assets: Annotated[Assets, typer.Option(help="What becomes of its assets.")] = Assets.keep,
     schema: Schema = None,
     dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Remove an integration with its schedule and the secrets made for it, or stop syncing one schema.
+    """Remove an integration, or one of its schemas. Its schedule and the secrets made for it go too.
 
     Example: stocktake remove warehouse --schema staging --assets delete
     """
-    with connect(data, url, key) as service:
-        job = service.call("DELETE", _path(name), query={"assets": assets, "schema": schema, "dryRun": dry_run})
-        report_run(service, wait_for(service, job), as_json)
+    job = service.call("DELETE", _path(name), query={"assets": assets, "schema": schema, "dryRun": dry_run})
+    report_run(service, wait_for(service, job), as_json)
 
 
 @app.command()
-def purge(
-    name: Name,
-    schema: Schema = None,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
-) -> None:
+@connected
+def purge(service: Service, name: Name, schema: Schema = None, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Delete the assets that an integration has marked as missing.
 
     Example: stocktake purge warehouse --dry-run
     """
-    with connect(data, url, key) as service:
-        job = service.call("POST", f"{_path(name)}/purge", body={"schema": schema, "dryRun": dry_run})
-        report_run(service, wait_for(service, job), as_json)
+    job = service.call("POST", f"{_path(name)}/purge", body={"schema": schema, "dryRun": dry_run})
+    report_run(service, wait_for(service, job), as_json)
 
 
 def _path(name: str) -> str:

@@ -1,61 +1,54 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from chalicelib.cli.app import Data, Json, Key, Url, app
-from chalicelib.cli.output import print_json, print_table, say
-from chalicelib.cli.service import connect, segment
+from chalicelib.cli.app import DryRun, Json, app
+from chalicelib.cli.connecting import connected
+from chalicelib.cli.output import show, show_table
+from chalicelib.cli.service import Service, segment
 
 keys = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
 app.add_typer(keys, name="keys")
 
 
 @keys.command()
+@connected
 def create(
+    service: Service,
     name: str,
-    role: Annotated[str, typer.Option(help="reader, writer or admin.")] = "reader",
+    role: Annotated[Literal["reader", "writer", "admin"], typer.Option(help="What it may do.")] = "reader",
     sync_prefix: Annotated[str | None, typer.Option(help="Let it write only through ids that start so.")] = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Make a key and print it, this once.
 
     Example: stocktake keys create nightly --role writer --sync-prefix warehouse-
     """
-    with connect(data, url, key) as service:
-        made = service.call("POST", "/v1/keys", body={"name": name, "role": role, "syncPrefix": sync_prefix})
-    if as_json:
-        print_json(made)
-    else:
-        say(made["key"])
+    made = service.call(
+        "POST", "/v1/keys", query={"dryRun": dry_run}, body={"name": name, "role": role, "syncPrefix": sync_prefix}
+    )
+    show(made, as_json, f"Would create {name}." if dry_run else made["key"])
 
 
 @keys.command("list")
-def list_keys(as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def list_keys(service: Service, as_json: Json = False) -> None:
     """List the keys' names and roles.
 
     Example: stocktake keys list
     """
-    with connect(data, url, key) as service:
-        found = list(service.results("/v1/keys"))
-    if as_json:
-        print_json(found)
-        return
+    found = list(service.results("/v1/keys"))
     rows = ((entry["name"], entry["role"], entry["syncPrefix"]) for entry in found)
-    print_table(("NAME", "ROLE", "SYNC PREFIX"), rows, "There are no keys yet.")
+    show_table(found, as_json, ("NAME", "ROLE", "SYNC PREFIX"), rows, "There are no keys yet.")
 
 
 @keys.command()
-def revoke(name: str, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def revoke(service: Service, name: str, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Make a key stop working at once.
 
     Example: stocktake keys revoke nightly
     """
-    with connect(data, url, key) as service:
-        service.call("DELETE", f"/v1/keys/{segment(name)}")
-    if as_json:
-        print_json({"revoked": name})
-    else:
-        say(f"Revoked {name}.")
+    service.call("DELETE", f"/v1/keys/{segment(name)}", query={"dryRun": dry_run})
+    show({"revoked": name}, as_json, f"{'Would revoke' if dry_run else 'Revoked'} {name}.")

@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
+from chalicelib.cli.app import DryRun, Json, app
 from chalicelib.cli.commands.export import Output
+from chalicelib.cli.connecting import connected
 from chalicelib.cli.files import written
-from chalicelib.cli.output import print_json, say
-from chalicelib.cli.service import connect
+from chalicelib.cli.output import print_json, say, show
+from chalicelib.cli.service import Service
 from chalicelib.errors import Invalid
 
 metamodel = typer.Typer(
@@ -18,23 +19,21 @@ app.add_typer(metamodel, name="metamodel")
 
 
 @metamodel.command("import")
+@connected
 def import_metamodel(
+    service: Service,
     files: Annotated[
         list[Path], typer.Argument(exists=True, dir_okay=False, help="Replies of the Core API's lists, or an export.")
     ],
     dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Add or change the entries in these files, keeping their ids. All are stored, or none.
+    """Add or change entries, keeping their ids. All are stored, or none.
 
     Example: stocktake metamodel import assetTypes.json attributeTypes.json relationTypes.json
     """
     entries = [entry for file in files for entry in _entries_in(file)]
-    with connect(data, url, key) as service:
-        outcome = service.call("POST", "/v1/metamodel", body={"results": entries, "dryRun": dry_run})
+    outcome = service.call("POST", "/v1/metamodel", body={"results": entries, "dryRun": dry_run})
     if as_json:
         print_json(outcome)
         return
@@ -48,27 +47,23 @@ def import_metamodel(
 
 
 @metamodel.command("export")
+@connected
 def export_metamodel(
+    service: Service,
     output: Output = None,
     custom: Annotated[bool, typer.Option("--custom", help="Leave out what every store has.")] = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Write every entry as one list in the Core API's format.
 
     Example: stocktake metamodel export --output metamodel.json
     """
-    with connect(data, url, key) as service:
-        entries = list(service.results("/v1/metamodel", onlyCustom=custom))
+    entries = list(service.results("/v1/metamodel", onlyCustom=custom))
     with written(output) as file:
         page = {"total": len(entries), "offset": 0, "limit": len(entries), "results": entries}
         file.write(json.dumps(page, indent=2, ensure_ascii=False) + "\n")
-    if output and as_json:
-        print_json({"file": str(output), "entries": len(entries)})
-    elif output:
-        say(f"Wrote {len(entries):,} entries to {output}.")
+    if output:
+        show({"file": str(output), "entries": len(entries)}, as_json, f"Wrote {len(entries):,} entries to {output}.")
 
 
 def _entries_in(file: Path) -> list[Any]:

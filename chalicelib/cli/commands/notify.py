@@ -2,22 +2,21 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, Json, Key, Url, app
+from chalicelib.cli.app import Json, app
+from chalicelib.cli.connecting import connected
 from chalicelib.cli.output import report, wait_for
-from chalicelib.cli.service import connect
+from chalicelib.cli.service import Service
 
 
 @app.command()
+@connected
 def notify(
+    service: Service,
     name: Annotated[str | None, typer.Argument(help="An integration, to try its own recipients.")] = None,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Send a test message to the webhook and email address that are set.
+    """Send a test message to the webhook and email address.
 
     Example: stocktake notify warehouse
     """
-    with connect(data, url, key) as service:
-        report([wait_for(service, service.call("POST", "/v1/notify/test", body={"integration": name}))], as_json)
+    report([wait_for(service, service.call("POST", "/v1/notify/test", body={"integration": name}))], as_json)

@@ -1,8 +1,9 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from chalicelib.cli.app import Data, Json, app, data_folder
+from chalicelib.cli.output import announce
 from chalicelib.errors import Invalid
 
 
@@ -16,28 +17,17 @@ def proxy(
     as_json: Json = False,
     data: Data = None,
 ) -> None:
-    """Serve /rest/2.0 on 127.0.0.1 and forward it, so that scripts can post files too large for AWS Lambda.
+    """Let scripts post files too large for AWS Lambda. Serves /rest/2.0 on 127.0.0.1 and forwards it.
 
     Example: stocktake proxy --url https://abc123.execute-api.eu-west-1.amazonaws.com/api --port 8081
     """
-    import json
-
-    from waitress.server import create_server
-
+    from chalicelib.cli.listening import listen
     from chalicelib.cli.proxy import Proxy
 
     if not url.startswith(("https://", "http://")):
         raise Invalid(f"{url!r} is not the service's URL, which starts with https://.")
-    server: Any = create_server(
-        Proxy(url, data_folder(data) / "lost-batches", key),
-        host="127.0.0.1",
-        port=port,
-        threads=8,
-        ident="Stocktake",
-        recv_bytes=1 << 20,
-        # A batch that we refuse is remembered, and one that waitress refuses is not.
-        max_request_body_size=1 << 40,
-    )
-    address = f"http://127.0.0.1:{server.effective_port}"
-    typer.echo(json.dumps({"url": address}) if as_json else f"Forwarding to {url} from {address}")
+    forwarder = Proxy(url, data_folder(data) / "lost-batches", key)
+    # A batch that we refuse is remembered, and one that waitress refuses is not.
+    server, address = listen(forwarder, "127.0.0.1", port, max_request_body_size=1 << 40)
+    announce({"url": address}, as_json, f"Forwarding to {url} from {address}")
     server.run()

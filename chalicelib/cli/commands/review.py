@@ -1,16 +1,16 @@
 """Looking back, and taking back."""
 
-from itertools import islice
 from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, DryRun, Json, Key, Limit, Url, app
+from chalicelib.cli.app import DryRun, Json, Limit, app
 from chalicelib.cli.commands.jobs import JobId
+from chalicelib.cli.connecting import connected
 from chalicelib.cli.diff import print_changes
-from chalicelib.cli.output import print_json, print_table, report, say, wait_for, when
+from chalicelib.cli.output import print_json, print_table, report, say, show_table, wait_for, when
 from chalicelib.cli.running import await_notice
-from chalicelib.cli.service import Service, connect, segment
+from chalicelib.cli.service import Service, segment
 from chalicelib.errors import Invalid, NotFound
 
 AssetName = Annotated[str, typer.Argument(help="An asset's full name or id.")]
@@ -18,42 +18,37 @@ _KINDS = ("added", "updated", "missing", "restored", "removed")
 
 
 @app.command()
+@connected
 def undo(
+    service: Service,
     job: JobId,
     cycle: Annotated[bool, typer.Option("--cycle", help="Undo every job of the job's cycle.")] = False,
     dry_run: DryRun = False,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Take back what a job, a cycle or a run changed. What has changed since is left and listed.
 
     Example: stocktake undo 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21 --cycle
     """
-    with connect(data, url, key) as service:
-        started = service.call("POST", f"/v1/jobs/{segment(job)}/undo", body={"cycle": cycle, "dryRun": dry_run})
-        ended = wait_for(service, started)
-        if not as_json:
-            if dry_run:
-                print_changes(service.results(f"/v1/jobs/{ended['id']}/changes"))
-            for left in service.results(f"/rest/2.0/import/results/{ended['id']}/errors"):
-                say(left["errorMessage"], "yellow")
-        await_notice(service, ended)
-        report([ended], as_json)
+    started = service.call("POST", f"/v1/jobs/{segment(job)}/undo", body={"cycle": cycle, "dryRun": dry_run})
+    ended = wait_for(service, started)
+    if not as_json:
+        if dry_run:
+            print_changes(service.results(f"/v1/jobs/{ended['id']}/changes"))
+        for left in service.results(f"/rest/2.0/import/results/{ended['id']}/errors"):
+            say(left["errorMessage"], "yellow")
+    await_notice(service, ended)
+    report([ended], as_json)
 
 
 @app.command()
-def history(
-    asset: AssetName, limit: Limit = 20, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None
-) -> None:
+@connected
+def history(service: Service, asset: AssetName, limit: Limit = 20, as_json: Json = False) -> None:
     """Show an asset's changes, with who made them and when.
 
-    Example: stocktake history "shop>main>orders"
+    Example: stocktake history "shop>shop>main>orders"
     """
-    with connect(data, url, key) as service:
-        path = f"/v1/assets/{_asset_id(service, asset)}/history"
-        entries = list(islice(service.results(path, limit=min(limit, 1000)), limit))
+    entries = service.first(limit, f"/v1/assets/{_asset_id(service, asset)}/history")
     if as_json:
         print_json(entries)
         return
@@ -63,25 +58,35 @@ def history(
 
 
 @app.command()
+@connected
+def syncs(service: Service, as_json: Json = False) -> None:
+    """List the synchronization ids, with their open cycles.
+
+    Example: stocktake syncs
+    """
+    found = list(service.results("/v1/syncs"))
+    rows = ((sync["id"], sync["openCycle"], sync["batches"], sync["hold"] and sync["hold"]["id"]) for sync in found)
+    show_table(found, as_json, ("ID", "OPEN CYCLE", "BATCHES", "HOLD"), rows, "There are no synchronization ids yet.")
+
+
+@app.command()
+@connected
 def cycles(
+    service: Service,
     sync: Annotated[str, typer.Argument(help="A synchronization id.")],
     between: Annotated[tuple[int, int] | None, typer.Option(help="Show the difference between two cycles.")] = None,
     limit: Limit = 20,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """List an id's cycles with their counts, or compare two.
 
     Example: stocktake cycles warehouse --between 3 7
     """
     path = f"/v1/syncs/{segment(sync)}"
-    with connect(data, url, key) as service:
-        if between:
-            found = list(service.results(f"{path}/difference", **{"from": between[0], "to": between[1]}))
-        else:
-            found = list(islice(service.results(f"{path}/cycles"), limit))
+    if between:
+        found = list(service.results(f"{path}/difference", **{"from": between[0], "to": between[1]}))
+    else:
+        found = service.first(limit, f"{path}/cycles")
     if as_json:
         print_json(found)
     elif between:
@@ -101,13 +106,13 @@ def cycles(
 
 
 @app.command()
-def renames(job: JobId, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
-    """List the likely renames in a run or a cycle, with the evidence.
+@connected
+def renames(service: Service, job: JobId, as_json: Json = False) -> None:
+    """List the likely renames in a run or a cycle.
 
     Example: stocktake renames 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
     """
-    with connect(data, url, key) as service:
-        found = list(service.results(f"/v1/jobs/{segment(job)}/renames"))
+    found = list(service.results(f"/v1/jobs/{segment(job)}/renames"))
     if as_json:
         print_json(found)
         return
@@ -119,22 +124,14 @@ def renames(job: JobId, as_json: Json = False, data: Data = None, url: Url = Non
 
 
 @app.command()
-def carry(
-    old: AssetName,
-    new: AssetName,
-    dry_run: DryRun = False,
-    as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
-) -> None:
-    """Copy people's work from an asset to its renamed successor, children included.
+@connected
+def carry(service: Service, old: AssetName, new: AssetName, dry_run: DryRun = False, as_json: Json = False) -> None:
+    """Copy people's work to a renamed asset and its children.
 
-    Example: stocktake carry "shop>main>orders" "shop>main>purchases"
+    Example: stocktake carry "shop>shop>main>orders" "shop>shop>main>purchases"
     """
-    with connect(data, url, key) as service:
-        body = {"fromId": _asset_id(service, old), "toId": _asset_id(service, new), "dryRun": dry_run}
-        result = service.call("POST", "/v1/renames/carry", body=body)
+    body = {"fromId": _asset_id(service, old), "toId": _asset_id(service, new), "dryRun": dry_run}
+    result = service.call("POST", "/v1/renames/carry", body=body)
     if as_json:
         print_json(result)
         return

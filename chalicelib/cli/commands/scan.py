@@ -2,13 +2,16 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, DryRun, Json, Key, Url, app
+from chalicelib.cli.app import DryRun, Json, app
+from chalicelib.cli.connecting import connected
 from chalicelib.cli.running import FailOnOption, Format, FormatOption, Schemas, report_run, run_to_end
-from chalicelib.cli.service import connect, segment
+from chalicelib.cli.service import EmbeddedService, Service, segment
 
 
 @app.command()
+@connected
 def scan(
+    service: Service,
     database_url: Annotated[str, typer.Argument(help="Such as postgresql://user@host/database, or a SQLite file.")],
     name: Annotated[str | None, typer.Option(help="The integration's. Default: from host, port and database.")] = None,
     schemas: Schemas = None,
@@ -16,11 +19,8 @@ def scan(
     fail_on: FailOnOption = None,
     style: FormatOption = Format.text,
     as_json: Json = False,
-    data: Data = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
-    """Catalog a database and show what changed since the last scan.
+    """Catalog a database, and show what has changed in it.
 
     Registers it as an integration if it is new, and asks for a password if one is needed.
 
@@ -28,11 +28,10 @@ def scan(
     """
     from chalicelib.cli.registering import database_at, default_name, working_settings
 
-    database = database_at(database_url, is_local=not url)
+    database = database_at(database_url, is_local=isinstance(service, EmbeddedService))
     name = name or default_name(database)
-    with connect(data, url, key) as service:
-        settings = working_settings(service, name, database)
-        if not dry_run:
-            service.call("PUT", f"/v1/integrations/{segment(name)}", body=settings)
-        job = run_to_end(service, name, dry_run, schemas or (), settings if dry_run else None)
-        report_run(service, job, as_json, fail_on, style)
+    settings = working_settings(service, name, database)
+    if not dry_run:
+        service.call("PUT", f"/v1/integrations/{segment(name)}", body=settings)
+    job = run_to_end(service, name, dry_run, schemas or (), settings if dry_run else None)
+    report_run(service, job, as_json, fail_on, style)

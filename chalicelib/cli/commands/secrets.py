@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, Json, Key, Url, app
-from chalicelib.cli.output import print_json, print_table, say
-from chalicelib.cli.service import connect, segment
-from chalicelib.errors import Invalid
+from chalicelib.cli.app import DryRun, Json, app
+from chalicelib.cli.connecting import connected
+from chalicelib.cli.output import show, show_table
+from chalicelib.cli.service import Service, segment
+from chalicelib.errors import Invalid, NotFound
 
 secrets = typer.Typer(help="Store, list and delete secrets. None is ever read back.", no_args_is_help=True)
 app.add_typer(secrets, name="secrets")
@@ -16,8 +17,9 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="A secret's name.")]
 
 
 @secrets.command("set")
-def set_secret(name: Name, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
-    """Store a secret whose value is read from standard input, less a final line break.
+@connected
+def set_secret(service: Service, name: Name, dry_run: DryRun = False, as_json: Json = False) -> None:
+    """Store standard input as a secret. A final line break is left out.
 
     Example: stocktake secrets set gcp-credentials < key.json
     """
@@ -25,38 +27,30 @@ def set_secret(name: Name, as_json: Json = False, data: Data = None, url: Url = 
         value = getpass.getpass("Value: ") if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise Invalid("The value is not UTF-8 text, so nothing was stored.") from None
-    with connect(data, url, key) as service:
-        body = {"value": value.removesuffix("\n").removesuffix("\r")}
-        stored = service.call("PUT", f"/v1/secrets/{segment(name)}", body=body)
-    if as_json:
-        print_json(stored)
-    else:
-        say(f"Stored {name}.")
+    body = {"value": value.removesuffix("\n").removesuffix("\r")}
+    stored = service.call("PUT", f"/v1/secrets/{segment(name)}", query={"dryRun": dry_run}, body=body)
+    show(stored, as_json, f"{'Would store' if dry_run else 'Stored'} {name}.")
 
 
 @secrets.command("list")
-def list_secrets(as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def list_secrets(service: Service, as_json: Json = False) -> None:
     """List the secrets' names.
 
     Example: stocktake secrets list
     """
-    with connect(data, url, key) as service:
-        found = list(service.results("/v1/secrets"))
-    if as_json:
-        print_json(found)
-    else:
-        print_table(["NAME"], ([secret["name"]] for secret in found), "There are no secrets yet.")
+    found = list(service.results("/v1/secrets"))
+    show_table(found, as_json, ["NAME"], ([secret["name"]] for secret in found), "There are no secrets yet.")
 
 
 @secrets.command()
-def delete(name: Name, as_json: Json = False, data: Data = None, url: Url = None, key: Key = None) -> None:
+@connected
+def delete(service: Service, name: Name, dry_run: DryRun = False, as_json: Json = False) -> None:
     """Delete a secret.
 
     Example: stocktake secrets delete gcp-credentials
     """
-    with connect(data, url, key) as service:
-        service.call("DELETE", f"/v1/secrets/{segment(name)}")
-    if as_json:
-        print_json({"deleted": name})
-    else:
-        say(f"Deleted {name}.")
+    if all(secret["name"] != name for secret in service.results("/v1/secrets")):
+        raise NotFound(f"No secret is listed as {name!r}, so nothing was deleted. See: stocktake secrets list")
+    service.call("DELETE", f"/v1/secrets/{segment(name)}", query={"dryRun": dry_run})
+    show({"deleted": name}, as_json, f"{'Would delete' if dry_run else 'Deleted'} {name}.")

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from chalicelib.cli.app import Data, app, data_folder
+from chalicelib.cli.app import Data, Json, app, data_folder
+from chalicelib.cli.output import announce, say
 
 
 @app.command()
@@ -12,6 +13,7 @@ def serve(
     host: Annotated[
         str, typer.Option(help="There is no TLS: put a proxy in front of any other address.")
     ] = "127.0.0.1",
+    as_json: Json = False,
 ) -> None:
     """Serve the API and the console, and run jobs and schedules.
 
@@ -24,7 +26,9 @@ def serve(
     wiring.logger()
     ports = wiring.embedded_ports(data_folder(data))
     server = Server(ports, host, port)
-    if not any(key.role == "admin" or key.name == ADMIN for key in list_keys(ports)):
-        typer.echo(f"The key named admin, shown only this once: {create_key(ports, ADMIN, 'admin')}")
-    typer.echo(f"Stocktake is at {server.url}")
+    has_admin = any(key.role == "admin" or key.name == ADMIN for key in list_keys(ports))
+    first_key = None if has_admin else create_key(ports, ADMIN, "admin")
+    if first_key and not as_json:
+        say(f"The key named admin, shown only this once: {first_key}")
+    announce({"url": server.url, "key": first_key}, as_json, f"Stocktake is at {server.url}")
     server.run()

@@ -1,0 +1,38 @@
+"""Gives a command the options that choose a store, and a connection to it."""
+
+import inspect
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, Concatenate
+
+import typer
+
+from chalicelib.cli.app import Data, Key, Url
+from chalicelib.cli.service import Service, connect
+
+
+def connected(command: Callable[Concatenate[Service, ...], None]) -> Callable[..., None]:
+    """The command's first parameter is the service. Typer sees `--data`, `--url` and `--key` in its place."""
+
+    def run(*, context: typer.Context, data: Data = None, url: Url = None, key: Key = None, **options: Any) -> None:
+        # What is typed outranks a variable: with STOCKTAKE_URL exported, --data must not write to that service.
+        if _is_typed(context, "data"):
+            if _is_typed(context, "url"):
+                context.fail("Give --data or --url, not both.")
+            url = None
+        if _is_typed(context, "key") and not url:
+            context.fail("--key is for a remote service. Give --url too, or set STOCKTAKE_URL.")
+        with connect(data, url, key) as service:
+            command(service, **options)
+
+    _, *own = inspect.signature(command).parameters.values()
+    *shared, _ = inspect.signature(run).parameters.values()
+    update_wrapper(run, command, assigned=("__module__", "__name__", "__doc__"))
+    run.__dict__["__signature__"] = inspect.Signature([*own, *shared])
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
+    return run
+
+
+def _is_typed(context: typer.Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name == "COMMANDLINE"

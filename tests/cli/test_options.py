@@ -1,0 +1,76 @@
+"""What all commands have in common: the choice of store, dry runs and help."""
+
+import json
+
+from tests.support.commands import asset, tables
+from tests.support.environment import ADMIN_KEY
+from tests.support.processes import stocktake
+from tests.support.stepping import Stepper
+
+
+def test_a_dry_run_of_a_small_command_changes_nothing(run, sqlite):
+    run("scan", sqlite.url, "--name", "shop")
+    run("keys", "create", "old")
+    run("secrets", "set", "old", input="hunter2")
+    run("import", tables("a"), "--sync", "db")
+    run("import", [], "--sync", "db", fails=True)
+    lists = ["integrations", "keys list", "secrets list", "holds", "thresholds db"]
+    before = [run(*words.split(), "--json") for words in lists]
+    writes = ["pause shop", "keys create new", "keys revoke old", "secrets set new", "secrets delete old"]
+
+    for words in [*writes, f"dismiss {before[3][0]['id']}", "thresholds db --count 1"]:
+        assert "would" in run(*words.split(), "--dry-run", input="value").lower()
+
+    assert [run(*words.split(), "--json") for words in lists] == before
+    run("keys", "revoke", "olde", "--dry-run", fails=True)
+    run("secrets", "delete", "olde", fails=True)
+    run("pause", "shop")
+    run("resume", "shop", "--dry-run")
+    assert "paused" in run("integrations")
+
+
+def test_a_dry_run_does_not_cancel(tmp_path):
+    api = Stepper(tmp_path).api
+    job = api.load(tables("a"), wait=False)
+
+    api.call("POST", f"/rest/2.0/jobs/{job['id']}/canceled", query={"dryRun": True})
+
+    assert api.wait(job)["result"] == "SUCCESS"
+
+
+def test_synchronization_ids_are_listed(run):
+    run("import", tables("a"), "--sync", "db")
+
+    assert run("syncs").splitlines()[1].split() == ["db", "2", "0"]
+
+
+def test_an_import_lists_its_failed_commands(run):
+    printed = run("import", [*tables(), asset("a", "Tabel"), asset("b", "Colum")], fails=True)
+
+    assert (printed.count("'Tabel'"), printed.count("'Colum'")) == (1, 1)
+
+
+def test_options_that_would_be_ignored_are_refused(run, tmp_path):
+    run("import", tables("a"), "--missing", "mark", fails=2)
+    run("jobs", "--key", "stk_1", fails=2)
+    run("jobs", "--data", tmp_path, "--url", "nowhere", fails=2)
+
+
+def test_a_typed_store_outranks_an_exported_service(server, tmp_path):
+    file = tmp_path / "commands.json"
+    file.write_text(json.dumps(tables("a")))
+
+    done = stocktake("import", file, "--data", tmp_path / "trial", STOCKTAKE_URL=server.url, STOCKTAKE_KEY=ADMIN_KEY)
+
+    assert ("1 added" in done.stdout, server.api.names()) == (True, [])
+
+
+def test_a_port_in_use_is_named(server, tmp_path):
+    port = server.url.rpartition(":")[2]
+
+    assert f"port {port}: Address already in use" in stocktake("serve", "--data", tmp_path, "--port", port).stderr
+
+
+def test_no_summary_in_the_help_is_cut_short(run):
+    for group in ([], ["keys"], ["metamodel"], ["records"], ["secrets"]):
+        assert "..." not in run(*group, "--help").partition("Commands:")[2]
