@@ -260,6 +260,8 @@ def _is_not_echo(row: Row) -> bool:
 def _narrowed(selection: Selection, wanted: AssetFilter) -> Selection:
     given = {CONTAINER: wanted.domains, STATUS: wanted.statuses, TYPE: wanted.types}
     facets = {**selection.facets, **{facet: values for facet, values in given.items() if values is not None}}
+    if selection.containing:  # So that a home may choose the index that has the text.
+        facets.setdefault(KIND, ["asset"])
     return Selection(facets, selection.order_prefix, selection.containing, selection.descending)
 
 

@@ -1,5 +1,7 @@
 """The assets at stake in a hold."""
 
+from bisect import bisect_right
+
 import msgspec
 
 from chalicelib.catalog.layout import read_resources
@@ -10,7 +12,7 @@ from chalicelib.errors import NotFound
 from chalicelib.ports import Ports
 from chalicelib.ports.blobs import MissingBlob
 from chalicelib.ports.documents import Conflict, retrying
-from chalicelib.ports.paging import Sequenced, listed
+from chalicelib.ports.paging import Ordered, Sequenced, scanned
 
 
 def store_at_stake(ports: Ports, hold_id: str, assets: list[str]) -> None:
@@ -23,22 +25,32 @@ def at_stake(ports: Ports, hold_id: str, sync_id: str | None) -> Sequenced[Asset
         ids = msgspec.json.decode(ports.blobs.get(_blob(hold_id)), type=list[str])
     except MissingBlob:
         raise NotFound(f"Job {hold_id} held no assets.") from None
-    still_held = retrying(lambda: _held_now(ports, sync_id)) if sync_id else set(ids)
+    still_held = retrying(lambda: _held_now(ports, sync_id, len(ids))) if sync_id else None
 
-    def look_up(entries: list[tuple[int, str]]) -> list[Asset | None]:
-        found = read_resources(ports, (asset_id for _, asset_id in entries))
-        return [asset if isinstance(asset := found.get(asset_id), Asset) else None for _, asset_id in entries]
+    def look_up(page: list[str]) -> list[Asset | None]:
+        found = read_resources(ports, page)
+        return [asset if isinstance(asset := found.get(asset_id), Asset) else None for asset_id in page]
 
-    entries = (entry for entry in enumerate(ids) if entry[1] in still_held)
-    return listed(entries, lambda entry: f"{entry[0]:09}").join(look_up)
+    def read(after: str, _: int) -> Ordered[str]:
+        places = range(bisect_right(range(len(ids)), after, key=_order), len(ids))
+        return ((_order(place), ids[place]) for place in places if still_held is None or ids[place] in still_held)
+
+    return scanned(read).join(look_up)
 
 
-def _held_now(ports: Ports, sync_id: str) -> set[str]:
+def _held_now(ports: Ports, sync_id: str, at_first: int) -> set[str] | None:
+    """None while nothing has been seen since, which spares reading the manifest."""
     marker = load_marker(ports.rows, sync_id)
+    if marker and marker.hold and marker.hold.count == at_first and not marker.batches:
+        return None
     try:
         return read_manifest(ports.blobs, marker.manifest).held if marker else set()
     except MissingBlob:  # A running job has just replaced the manifest.
         raise Conflict from None
+
+
+def _order(place: int) -> str:
+    return f"{place:09}"
 
 
 def _blob(hold_id: str) -> str:

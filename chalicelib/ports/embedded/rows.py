@@ -37,6 +37,8 @@ _SETTINGS = """
 """
 _WRITER_CACHE_KIB = 32_768
 _LOCK_WAIT_SECONDS = 60
+# Up to this many entries, opening each row beats reading the whole of the index that holds the text.
+_NARROW = 50_000
 _RANGE_PAGE = 500
 _ROWS_PER_STATEMENT = 50
 
@@ -109,6 +111,7 @@ class SqliteRows:
     def find(
         self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100
     ) -> Iterator[tuple[str, Row]]:
+        selection = self._narrowest_first(selection)
         while True:
             source, values = _selected(selection, after)
             order = f"ORDER BY position {'DESC' * selection.descending}"
@@ -128,6 +131,14 @@ class SqliteRows:
         with self._reading() as database:
             query = f"SELECT count(*) FROM (SELECT 1 {source} LIMIT ?)"
             return int(database.execute(query, (*values, -1 if limit is None else limit)).fetchone()[0])
+
+    def _narrowest_first(self, selection: Selection) -> Selection:
+        """Checking a facet outside the index opens the row, so the index with the fewest entries is read."""
+        if len(selection.facets) < 2 or selection.order_prefix:
+            return selection
+        sizes = {facet: self.count(Selection({facet: values}), _NARROW) for facet, values in selection.facets.items()}
+        best = min(sizes, key=lambda facet: (sizes[facet], bool(selection.containing and facet)))
+        return msgspec.structs.replace(selection, facets={best: selection.facets[best], **selection.facets})
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self._path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
