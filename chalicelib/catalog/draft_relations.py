@@ -1,7 +1,7 @@
 """The relations of a draft: those stored, overlaid by those gained and lost."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from chalicelib.catalog.ids import partition_of
 from chalicelib.catalog.layout import decode_relation
@@ -39,12 +39,15 @@ class DraftRelations:
                 self._ends[holders[row.key[0]]].setdefault(key, {}).setdefault(other, True)
         self._loaded |= fresh
 
+    def ends(self, holder: str, key: RelationKey) -> Mapping[str, bool]:
+        """A live view: each other end, and whether the relation is there now."""
+        return self._of(holder, key).setdefault(key, {})
+
     def listed(self, holder: str, key: RelationKey) -> set[str]:
-        ends = self._of(holder, key).get(key)
-        return {other for other, present in ends.items() if present} if ends else set()
+        return {other for other, present in self._of(holder, key).get(key, {}).items() if present}
 
     def has(self, holder: str, key: RelationKey, other: str) -> bool:
-        return self._of(holder, key).get(key, {}).get(other, False)
+        return self.ends(holder, key).get(other, False)
 
     def all_of(self, holder: str) -> list[tuple[RelationKey, str]]:
         return [(key, other) for key, ends in self._of(holder, None).items() for other, there in ends.items() if there]

@@ -12,6 +12,7 @@ from chalicelib.catalog.queries import AssetFilter, NameMatch, find_assets, find
 from chalicelib.catalog.resources import Asset, Community, Domain, Governed, Mapped, Resource, Type
 
 _STAMPS = ("created_on", "created_by", "modified_on", "modified_by")
+_HOLDS_KEPT = "it contains an asset that was kept"
 # Sets, whose members are put back one by one, with what tells the members apart.
 _MEMBERS: dict[str, Callable[[Any], str]] = {"tags": str, "owners": str, "mappings": lambda mapping: mapping.system}
 
@@ -21,14 +22,18 @@ class Left(msgspec.Struct):
     reason: str
 
 
-def invert(draft: Draft, changes: Sequence[Change], own_relations: Container[int]) -> list[Left]:
-    """`own_relations` holds the hash of every relation gained by the jobs being undone."""
+def invert(
+    draft: Draft, changes: Sequence[Change], own_relations: Container[int], left_before: Container[str]
+) -> list[Left]:
+    """`own_relations` holds the hash of every relation gained by the jobs being undone.
+
+    `left_before` holds the ids of what inverting their later parts has left.
+    """
     inversion = _Inversion(draft, own_relations)
     draft.snapshot.load(change.id for change in changes)
     created = [change for change in changes if change.before is None]
     draft.relations.load((change.id, None) for change in created)
-    for change in reversed(created):
-        inversion.uncreate(change)
+    inversion.uncreate(created, left_before)
     others = [change for change in changes if change.before is not None]
     inversion.put_back({change.id: wanted for change in others if (wanted := inversion.wanted(change))})
     inversion.relate(others)
@@ -39,16 +44,27 @@ class _Inversion:
     def __init__(self, draft: Draft, own_relations: Container[int]) -> None:
         self._draft = draft
         self._own_relations = own_relations
+        self._child_keys = set(draft.metamodel.child_keys())
         self.left: list[Left] = []
 
-    def uncreate(self, change: Change) -> None:
-        current = self._draft.get(change.id)
-        if current is None:
-            return
-        if reason := self._reason_to_keep(current, change.resource):
-            self.left.append(Left(current, f"was not removed: {reason}"))
-        else:
-            self._draft.remove(change.id)
+    def uncreate(self, created: Sequence[Change], left_before: Container[str]) -> None:
+        draft = self._draft
+        standing = {change.id: (current, change.resource) for change in created if (current := draft.get(change.id))}
+        reasons = {
+            key: why for key, (now, then) in standing.items() if (why := self._reason_to_keep(now, then, left_before))
+        }
+        kept = list(reasons)
+        while kept:
+            for parent in self._parents(kept.pop()):
+                if parent in standing and parent not in reasons:
+                    reasons[parent] = _HOLDS_KEPT
+                    kept.append(parent)
+        # A container comes before what it contains, and whether it is empty is known only afterwards.
+        for current, _ in reversed(standing.values()):
+            if reason := reasons.get(current.id) or ("it is not empty" if self._has_contents(current) else None):
+                self.left.append(Left(current, f"was not removed: {reason}"))
+            else:
+                draft.remove(current.id)
 
     def wanted(self, change: Change) -> Resource | None:
         """The resource with this change taken back, or None if there is nothing to take it back from."""
@@ -75,7 +91,7 @@ class _Inversion:
             for resource, why in blocked:
                 self.left.append(Left(resource, f"was not put back as it was: {why}"))
                 del wanted[resource.id]
-                if isinstance(current := draft.get(resource.id), Mapped):
+                if isinstance(current := draft.get(resource.id), Mapped) and all(map(draft.get, _types_used(resource))):
                     draft.put(replace(resource, **_placing(current)))
         # Names may have been swapped, so each is given up before any is taken.
         for resource in wanted.values():
@@ -99,24 +115,37 @@ class _Inversion:
         for change, key, other, was_there in moves:
             if not was_there:
                 draft.unrelate(change.id, key, [other])
-            elif draft.get(other):
+            elif draft.get(other) and (key.type in draft.metamodel.types or key.type in draft.metamodel.legs):
                 draft.relate(change.id, key, [other])
             else:
-                self.left.append(Left(change.resource, f"lacks a relation: its other end, {other}, is gone"))
+                self.left.append(
+                    Left(change.resource, f"lacks a relation: its type or its other end, {other}, is gone")
+                )
 
-    def _reason_to_keep(self, current: Resource, created: Resource) -> str | None:
+    def _reason_to_keep(self, current: Resource, created: Resource, left_before: Container[str]) -> str | None:
         if isinstance(current, Type):
             return "something may use it. Delete it by hand"
-        if current != created and content(current) != content(created):
-            return "it has been edited since"
-        if not set(getattr(current, "owners", ())) <= set(getattr(created, "owners", ())):
-            return "another synchronization tracks it now"
-        relations = (key.relation(current.id, other) for key, other in self._draft.relations.all_of(current.id))
-        if any(hash(relation) not in self._own_relations for relation in relations):
-            return "it has been related to something since"
-        if not isinstance(current, Asset) and any(self._draft.get(inside.id) for inside in self._contents(current)):
-            return "it is not empty"
+        if current != created:
+            if current.created_on != created.created_on:
+                return "it has been removed and created again since"
+            if content(current) != content(created):
+                return "it has been edited since"
+            if not set(getattr(current, "owners", ())) <= set(getattr(created, "owners", ())):
+                return "another synchronization tracks it now"
+        for key, other in self._draft.relations.all_of(current.id):
+            if hash(key.relation(current.id, other)) not in self._own_relations:
+                return "it has been related to something since"
+            if key in self._child_keys and other in left_before:
+                return _HOLDS_KEPT
         return None
+
+    def _parents(self, asset_id: str) -> list[str]:
+        return [other for key, other in self._draft.relations.all_of(asset_id) if key.opposite in self._child_keys]
+
+    def _has_contents(self, resource: Resource) -> bool:
+        return not isinstance(resource, Asset) and any(
+            self._draft.get(inside.id) for inside in self._contents(resource)
+        )
 
     def _contents(self, container: Resource) -> Iterator[Resource]:
         ports = self._draft.snapshot.ports
@@ -134,6 +163,8 @@ class _Inversion:
         container = resource.scope if isinstance(resource, Asset | Domain) else getattr(resource, "parent", None)
         if container and container not in wanted and not self._draft.get(container):
             return "what it lay in is gone"
+        if any(type_id not in wanted and not self._draft.get(type_id) for type_id in _types_used(resource)):
+            return "a type, status, role or user that it had has been deleted. Add that again under its id first"
         return None
 
 
@@ -165,6 +196,13 @@ def _merged(before: dict[str, Any], after: dict[str, Any], current: dict[str, An
         else:
             del merged[name]
     return merged
+
+
+def _types_used(resource: Resource) -> Iterator[str]:
+    yield from (getattr(resource, field) for field in ("type", "status") if hasattr(resource, field))
+    yield from getattr(resource, "attributes", ())
+    for role, holders in getattr(resource, "responsibilities", {}).items():
+        yield from (role, *holders)
 
 
 def _placing(resource: Mapped) -> dict[str, Any]:

@@ -24,8 +24,9 @@ def apply_next_part(ports: Ports, changeset: Changeset, owner: str | None) -> bo
     """
     version = changeset.version(changeset.applied)
     part = read_part(ports.blobs, version)
-    refused = ports.rows.swap_many([_swaps(ports, change, version) for change in part.changes])
-    void = _unwritten(ports, [part.changes[position] for position in refused], version)
+    placed, homeless = _by_domain(ports, part.changes)
+    refused = ports.rows.swap_many([_swaps(ports, change, version) for change in placed])
+    void = _unwritten(ports, homeless + [placed[position] for position in refused], version)
     _complete(ports, changeset, part, void, owner)
     if not all(isinstance(change.resource, Asset | ComplexRelation) for change in void):
         # The parts that follow may rest on a domain or type that is not as planned.
@@ -40,6 +41,20 @@ def stop_applying(ports: Ports, changeset: Changeset, owner: str | None) -> None
         part = read_part(ports.blobs, version)
         _complete(ports, changeset, part, _unwritten(ports, part.changes, version), owner)
     changeset.parts = changeset.applied
+
+
+def _by_domain(ports: Ports, changes: list[Change]) -> tuple[list[Change], list[Change]]:
+    """Sets apart the changes that put an asset into a domain that has been deleted since they were planned."""
+    entered = {
+        change.id: after.domain
+        for change in changes
+        if isinstance(after := change.after, Asset) and getattr(change.before, "domain", None) != after.domain
+    }
+    gone = set(entered.values()).difference(layout.read_resources(ports, entered.values()))
+    if not gone:
+        return changes, []
+    homeless = [change for change in changes if entered.get(change.id) in gone]
+    return [change for change in changes if entered.get(change.id) not in gone], homeless
 
 
 def _swaps(ports: Ports, change: Change, version: str) -> list[Swap]:

@@ -8,10 +8,7 @@ from collections.abc import Iterable
 import msgspec
 
 from chalicelib.catalog.relations import EVERY_COMMAND
-from chalicelib.imports.groups import Fingerprint
-
-# A source that spells one unchanged asset differently each time would otherwise grow the manifest for ever.
-_FINGERPRINTS_PER_ASSET = 8
+from chalicelib.imports.groups import FINGERPRINTS_PER_ASSET, Fingerprint
 
 
 class Sighting(msgspec.Struct, omit_defaults=True):
@@ -101,7 +98,7 @@ class Manifest:
             if replaced := self.known.get(fingerprint.digest):
                 self._drop(replaced)
             held = self.tracked.get(fingerprint.asset, ())
-            if len(held) == _FINGERPRINTS_PER_ASSET:
+            if len(held) == FINGERPRINTS_PER_ASSET:
                 self._drop(held[0])
                 held = held[1:]
             self.tracked[fingerprint.asset] = (*held, fingerprint)

@@ -9,6 +9,7 @@ from chalicelib.catalog.metamodel import MISSING_FROM_SOURCE
 from chalicelib.catalog.resources import RestoreStatus
 from chalicelib.catalog.stale import new_owner, owner_key
 from chalicelib.errors import Invalid
+from chalicelib.imports.files import FileFormat
 from chalicelib.ports.documents import Document
 from chalicelib.ports.rows import Key, Listing, Rows
 
@@ -48,6 +49,16 @@ class Hold(msgspec.Struct, frozen=True, rename="camel"):
     count: int
     finalization: Finalization
     created_on: int
+    cycle: int = 0
+
+
+class TurnedAway(msgspec.Struct, frozen=True, rename="camel"):
+    """A batch that was refused because its id was busy."""
+
+    file_id: str
+    file_format: FileFormat
+    # It concerns only finalizations that were accepted after it.
+    after_ticket: int
 
 
 class Layer(msgspec.Struct, frozen=True, array_like=True):
@@ -78,6 +89,7 @@ class Marker(Document, kw_only=True):
     batches_ended: int = 0
     # Why the open cycle may be incomplete.
     gaps: list[str] = []
+    turned_away: list[TurnedAway] = []
     # Asset changes in the open cycle, by kind.
     counts: dict[str, int] = {}
     manifest: ManifestName = ManifestName()
@@ -141,7 +153,11 @@ class Cycle(Document, kw_only=True):
     closed_on: int
 
     def key(self) -> Key:
-        return owner_key(self.owner)[0], f"cycle/{self.number:012}"
+        return cycle_key(self.owner, self.number)
+
+
+def cycle_key(owner: str, number: int) -> Key:
+    return owner_key(owner)[0], f"cycle/{number:012}"
 
 
 def marker_key(sync_id: str) -> Key:

@@ -4,7 +4,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from chalicelib.catalog.resources import Asset, AssetType, Status
+from chalicelib.catalog.resources import MAX_NAME_LENGTH, Asset, AssetType, Status
 from chalicelib.errors import Invalid
 from chalicelib.imports.characteristics import Characteristics
 from chalicelib.imports.commands import AssetCommand, Options
@@ -28,6 +28,8 @@ class AssetCommands:
         """Raises Invalid before it changes anything."""
         if command.on_create_only and self._references.find(Asset, command.identifier):
             command = _for_existing(command)
+        if command.display_name and len(command.display_name) > MAX_NAME_LENGTH:
+            raise Invalid(f"A display name must not be longer than {MAX_NAME_LENGTH:,} characters.")
         domain = self._references.container(command.domain) if command.domain else None
         place = self._references.place(Asset, command.identifier, command.name, domain)
         asset = self._updated(place.existing, place, command) if place.existing else self._created(place, command)

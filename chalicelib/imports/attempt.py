@@ -27,7 +27,7 @@ from chalicelib.imports.commands import (
 )
 from chalicelib.imports.complex_relations import apply_complex_relation
 from chalicelib.imports.containers import apply_community, apply_domain
-from chalicelib.imports.groups import Fingerprint, Group, decode
+from chalicelib.imports.groups import FINGERPRINTS_PER_ASSET, Fingerprint, Group, decode
 from chalicelib.imports.mappings import apply_mapping
 from chalicelib.imports.name_swaps import vacate_wanted_names
 from chalicelib.imports.references import Absent, References
@@ -122,7 +122,10 @@ class Attempt:
         # Until we are an owner, a relation that someone adds between our read and our write leaves us no stale mark.
         is_adopted = isinstance(stored, Asset) and self._owner not in stored.owners
         if self._owner and not (is_adopted and command.relations):
-            self._learned.setdefault(asset.id, []).append(fingerprint)
+            earlier = self._learned.get(asset.id)
+            self._learned[asset.id] = (
+                [*earlier[1 - FINGERPRINTS_PER_ASSET :], fingerprint] if earlier else [fingerprint]
+            )
 
     def _identify(self, group: Group, command: AssetCommand) -> None:
         try:

@@ -93,13 +93,13 @@ class Characteristics:
         return mask if is_whole else None
 
     def _list(self, asset: Asset, key: RelationKey, others: dict[str, Asset]) -> None:
-        present = self._draft.relations.listed(asset.id, key)
+        ends = self._draft.relations.ends(asset.id, key)
         for other in others.values():
-            if other.id not in present:
+            if not ends.get(other.id):
                 self._check_fit(asset, key, other)
                 self._draft.flip(asset.id, key, other.id, True)
-        if present and self._options.relations_action == "REPLACE":
-            self._draft.unrelate(asset.id, key, sorted(present.difference(others)))
+        if len(ends) > len(others) and self._options.relations_action == "REPLACE":
+            self._draft.unrelate(asset.id, key, sorted(ends.keys() - others.keys()))
 
     def _check_fit(self, asset: Asset, key: RelationKey, other: Asset) -> None:
         if (key, asset.type, other.type) not in self._fitting:

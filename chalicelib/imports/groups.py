@@ -11,6 +11,9 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from chalicelib.imports.commands import Command, Options, decode_command, merge
 
+# A source that spells one unchanged asset differently each time would otherwise add fingerprints for ever.
+FINGERPRINTS_PER_ASSET = 8
+
 _DECODE_ERRORS = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 

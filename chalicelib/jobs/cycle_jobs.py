@@ -19,7 +19,7 @@ _MAX_COMPARED = 200_000
 def jobs_of_cycles(ports: Ports, sync_id: str, owner: str | None, first: int, last: int) -> list[Job]:
     """In the order in which they ran."""
     jobs = (job for job in find_jobs(ports, queue=queue_of(sync_id)) if job.owner == owner and job.cycle)
-    recent = takewhile(lambda job: (job.cycle or 0) >= first - 1, jobs)
+    recent = takewhile(lambda job: "approving" in job.notes or (job.cycle or 0) >= first - 1, jobs)
     return sorted((job for job in recent if first <= (job.cycle or 0) <= last), key=lambda job: job.ticket)
 
 

@@ -92,6 +92,12 @@ class Job(Document, kw_only=True):
         return bool(self.request.get("simulation") or self.request.get("dryRun"))
 
     @property
+    def acts_on(self) -> tuple[str | None, str | None]:
+        """The synchronization id and the integration whose permissions apply. An undo has those of what it undoes."""
+        sync_id, integration = self.request.get("actsOn") or (self.sync_id, self.integration)
+        return sync_id, integration
+
+    @property
     def execution(self) -> str:
         return f"{self.id}-{self.executions}"
 

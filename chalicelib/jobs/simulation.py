@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from chalicelib.cycles.marker import ManifestName, load_marker
+from chalicelib.cycles.marker import load_marker
 from chalicelib.jobs.job import Job, job_key, load_job
 from chalicelib.jobs.queue import Queue
 from chalicelib.jobs.runner import take_turn
@@ -32,7 +32,7 @@ class ScratchCycle(Document, kw_only=True):
     sync_id: str
     blobs: list[str] = []
     # They count only while no real job has run under the id, and not for long.
-    manifest: ManifestName = ManifestName()
+    basis: str = ""
     written_on: int = 0
 
     def key(self) -> Key:
@@ -97,12 +97,12 @@ def _scratch_rows(ports: Ports, blobs: tuple[str, ...]) -> ScratchRows:
 
 def _open_scratch_cycle(ports: Ports, sync_id: str) -> ScratchCycle:
     marker = load_marker(ports.rows, sync_id)
-    fresh = ScratchCycle(sync_id=sync_id, manifest=marker.manifest if marker else ManifestName())
+    fresh = ScratchCycle(sync_id=sync_id, basis=repr(marker and (marker.tickets, marker.cycle, marker.manifest)))
     stored = ScratchCycle.load(ports.rows, fresh.key())
     if stored:
         age = timedelta(milliseconds=ports.millis() - stored.written_on)
         fresh.version = stored.version
-        fresh.blobs = stored.blobs if stored.manifest == fresh.manifest and age < _SCRATCH_LIFE else []
+        fresh.blobs = stored.blobs if stored.basis == fresh.basis and age < _SCRATCH_LIFE else []
     return fresh
 
 

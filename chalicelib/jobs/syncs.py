@@ -7,7 +7,16 @@ from typing import Any
 from chalicelib.catalog.resources import Asset
 from chalicelib.catalog.stale import owner_key
 from chalicelib.cycles.holds import at_stake
-from chalicelib.cycles.marker import Finalization, Hold, Marker, Ownership, Thresholds, load_marker, new_marker
+from chalicelib.cycles.marker import (
+    Finalization,
+    Hold,
+    Marker,
+    Ownership,
+    Thresholds,
+    TurnedAway,
+    load_marker,
+    new_marker,
+)
 from chalicelib.errors import Busy, NotFound
 from chalicelib.jobs.job import Job, job_key, new_job
 from chalicelib.jobs.queue import accept, load_queue
@@ -17,6 +26,7 @@ from chalicelib.ports.documents import Document, commit, retrying
 from chalicelib.ports.paging import Sequenced
 
 ONE_CALL_LIMIT = 50_000
+_TURNED_AWAY_KEPT = 5
 
 
 def queue_of(sync_id: str) -> str:
@@ -65,6 +75,16 @@ def note_refused_batch(ports: Ports, sync_id: str, reason: str) -> None:
             marker.batches += 1
             marker.batches_ended += 1
             marker.add_gap(f"a batch was refused ({reason.rstrip('.')})")
+            commit(ports.rows, marker)
+
+    retrying(note)
+
+
+def note_turned_away(ports: Ports, sync_id: str, request: SyncRequest) -> None:
+    def note() -> None:
+        marker = load_marker(ports.rows, sync_id)
+        if marker and len(marker.turned_away) < _TURNED_AWAY_KEPT:
+            marker.turned_away.append(TurnedAway(request.files[0], request.file_format, marker.tickets))
             commit(ports.rows, marker)
 
     retrying(note)

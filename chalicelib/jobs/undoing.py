@@ -13,8 +13,9 @@ from chalicelib.jobs.queue import accept
 from chalicelib.ports import Ports
 
 
-class UndoRequest(msgspec.Struct, omit_defaults=True):
+class UndoRequest(msgspec.Struct, omit_defaults=True, rename="camel"):
     job: str
+    acts_on: tuple[str | None, str | None]
     simulation: bool = False
     # Added to the outcome.
     remark: str = ""
@@ -35,7 +36,13 @@ def start_undo(ports: Ports, by: str, job: Job, *, whole_cycle: bool = False, dr
     remark = "" if dry_run else _pause_schedule(ports, job)
     # In the same queue, so that it does not run in the middle of a later job of the same id.
     undo = new_job(
-        ports, "undo", "Undo", UndoRequest(job.id, dry_run, remark), type="UNDO", name=name[:300], created_by=by
+        ports,
+        "undo",
+        "Undo",
+        UndoRequest(job.id, job.acts_on, dry_run, remark),
+        type="UNDO",
+        name=name[:300],
+        created_by=by,
     )
     undo.queue = job.queue
     ports.blobs.put(sources_blob(undo.id), msgspec.json.encode([member.changeset for member in members]))

@@ -104,12 +104,14 @@ class _Carrier:
         return new.status if is_kept else status
 
     def _is_set_by_hand(self, asset: Asset, status: str) -> bool:
-        """A status that an asset was created with is not."""
-        first = None
         for revision in revisions(self._parts, asset.id, self._draft.snapshot.versions[asset.id]):
-            first = revision.change
-        if first and first.before is None and isinstance(first.after, Asset):
-            return status != first.after.status
+            before, after = revision.change.before, revision.change.after
+            was, became = (getattr(state, "status", None) for state in (before, after))
+            # Marking and restoring only put a status aside and back.
+            if became == status != was and revision.change.kind == "updated":
+                return not revision.stamp.synced
+            if before is None and became == status and revision.stamp.synced:
+                return False
         return status != self._draft.metamodel.first_status(asset.type)
 
     def _relate(self, old: Asset, new: Asset, report: Carried) -> None:

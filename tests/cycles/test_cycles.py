@@ -148,3 +148,22 @@ def test_keep_counts_an_asset_and_its_descendants_as_seen(embedded):
     api.sync("db", [{"resourceType": "Keep", "identifier": asset("a")["identifier"]}])
 
     assert api.names() == ["a", "a.x"]
+
+
+def test_a_known_command_is_applied_after_an_earlier_one_changed_its_asset(embedded):
+    first, last = (asset("t", attributes={"Description": text}) for text in "AB")
+    embedded.api.sync("db", [*CONTAINERS, last])
+
+    embedded.api.batch("db", [first, asset("between"), last])
+
+    assert embedded.api.attributes("t") == {"Description": ["B"]}
+
+
+def test_a_known_command_is_applied_once_what_it_refers_to_is_renamed(embedded):
+    api, commands = embedded.api, [*tables("t"), column("c", "t")]
+    api.sync("db", commands)
+    api.load([{"resourceType": "Asset", "identifier": {"id": api.asset("t")["id"]}, "name": "renamed"}])
+
+    api.batch("db", commands)
+
+    assert api.relations() == [("c", "t")]

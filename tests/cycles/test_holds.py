@@ -178,3 +178,41 @@ def test_a_body_that_is_not_a_form_never_falls_back_to_deleting(embedded):
 
     with pytest.raises(Refused, match="takes a form"):
         embedded.api.post(sync_path("db") + "/finalize/job", MARK)
+
+
+@pytest.mark.parametrize(("resent", "left"), [([], ["a", "b", "gone"]), ([asset("a", tags=["fresh"])], ["a", "b"])])
+def test_a_batch_that_got_409_holds_the_next_cycle_unless_its_assets_come_again(tmp_path, resent, left):
+    api = Stepper(tmp_path).api
+    finalizing = api.sync("db", tables("a", "b", "gone"), wait=False)
+    with pytest.raises(Refused):
+        api.batch("db", tables("a"))
+    api.wait(finalizing)
+
+    api.batch("db", [*tables("b"), *resent])
+    api.finalize("db")
+
+    assert api.names() == left
+    assert outcome(api.sync("db", tables("b"))) == "COMPLETED/SUCCESS"
+
+
+def test_a_forced_finalize_that_asks_to_mark_never_approves_a_deletion(embedded):
+    api = embedded.api
+    api.sync("db", tables("a"))
+    api.sync("db", [])
+
+    assert (outcome(api.finalize("db", force=True, **MARK)), api.names()) == ("ERROR/FAILURE", ["a"])
+
+
+def test_an_approval_belongs_to_the_cycle_that_was_held(embedded):
+    api = embedded.api
+    api.sync("db", tables("a", "b"))
+    api.approve(api.sync("db", []))
+
+    later = api.sync("db", tables("c"))
+
+    assert [cycle["counts"] for cycle in api.get("/v1/syncs/db")["cycles"]] == [
+        {"added": 1},
+        {"removed": 2},
+        {"added": 2},
+    ]
+    assert api.changes(api.wait(api.post(f"/v1/jobs/{later['id']}/undo", {"cycle": True}))) == [("removed", "c")]

@@ -39,6 +39,7 @@ def test_a_real_job_voids_the_simulated_batches_before_it(embedded):
     api.batch("db", tables("simulated"), simulation=True)
     assert list(api.results("/v1/syncs")) == []
 
-    api.sync("db", tables("a"))
-
-    assert "No batch" in api.finalize("db", simulation=True)["message"]
+    for _ in range(2):  # The second leaves the manifest as it was.
+        api.sync("db", tables("a"))
+        assert "No batch" in api.finalize("db", simulation=True)["message"]
+        api.batch("db", tables("simulated"), simulation=True)

@@ -198,6 +198,18 @@ def test_a_name_taken_between_planning_and_writing_is_not_taken_twice(stepper):
     assert ("already taken" in api.wait(renaming)["message"], api.get("/rest/2.0/assets")["total"]) == (True, 2)
 
 
+def test_no_asset_is_written_into_a_domain_deleted_since_planning(stepper):
+    api = stepper.api
+    api.load(CONTAINERS)
+    (domain,) = api.results("/rest/2.0/domains", name="Warehouse")
+    job = api.load([asset("a")], wait=False)
+    until_step(stepper, "Apply")
+
+    edit(stepper.ports, "curator", "Delete", lambda draft: draft.remove(domain["id"]))
+
+    assert ("no domain 'Warehouse'" in api.wait(job)["message"], api.names()) == (True, [])
+
+
 @pytest.mark.parametrize("call", range(1, 13))
 def test_an_edit_that_crashes_halfway_never_leaves_a_cycle_skipping_wrongly(stepper, call):
     api, commands = stepper.api, [*tables("t"), column("c", "t")]

@@ -4,6 +4,7 @@ from chalicelib.catalog.queries import AssetFilter, find_assets
 from chalicelib.cli.service import Refused
 from tests.support.client import outcome
 from tests.support.commands import CONTAINERS, DOMAIN, MARK, asset, column, tables, warehouse
+from tests.support.stepping import Stepper
 
 
 def undo(api, job, **body):
@@ -119,3 +120,46 @@ def test_an_undo_can_be_previewed_and_itself_undone(embedded):
 
     undo(api, undo(api, job))
     assert (api.names(), api.get("/rest/2.0/mappings")["total"]) == (["a"], 1)
+
+
+def test_a_kept_asset_keeps_its_parent(embedded):
+    api = embedded.api
+    api.load(CONTAINERS)
+    job = api.load([asset("t"), column("c", "t"), column("d", "t")])
+    api.load([asset("c", "Column", tags=["mine"])])
+
+    assert left(api, undo(api, job))[1] == "t was not removed: it contains an asset that was kept."
+    assert (api.names(), api.relations()) == (["c", "t"], [("c", "t")])
+
+
+def test_an_asset_that_a_later_job_created_again_stays(tmp_path):
+    api = Stepper(tmp_path).api
+    first = api.load(tables("a"))
+    undo(api, first)
+    api.load(tables("a"))
+
+    undo(api, first)
+
+    assert api.names() == ["a"]
+
+
+def test_an_asset_does_not_come_back_with_a_deleted_type(embedded):
+    api = embedded.api
+    colour = api.post("/rest/2.0/attributeTypes", {"name": "Colour", "kind": "STRING"})
+    api.sync("db", [*tables("a"), asset("b", attributes={"Colour": "red"})])
+    job = api.sync("db", tables("a"))
+    api.call("DELETE", f"/rest/2.0/attributeTypes/{colour['id']}")
+
+    assert ("has been deleted" in left(api, undo(api, job))[0], api.names()) == (True, ["a"])
+
+
+def test_an_undo_has_the_permissions_of_what_it_undoes(embedded):
+    one, two = (
+        embedded.client(embedded.api.post("/v1/keys", {"name": n, "role": "writer", "syncPrefix": n})["key"])
+        for n in ("one", "two")
+    )
+    undone = undo(one, one.sync("one", tables("a")))
+
+    with pytest.raises(Refused, match="writes only through"):
+        undo(two, undone)
+    assert undo(one, undone)["counts"]["added"] == 1

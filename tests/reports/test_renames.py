@@ -93,3 +93,11 @@ def test_hand_made_work_is_carried_with_children_and_can_be_undone(api):
     assert ("Revenue", "s>purchases>total") in api.relations(relationTypeId=REPRESENTS)
     api.wait(api.post(f"/v1/jobs/{done['jobId']}/undo"))
     assert (api.attributes("s>purchases"), len(api.relations(relationTypeId=REPRESENTS))) == ({"Note": ["new"]}, 1)
+
+
+def test_a_status_that_a_sync_set_is_not_carried(embedded):
+    api = embedded.api
+    for command in (asset("old"), asset("old", status="Accepted"), asset("new", status="Under Review")):
+        api.sync("db", [*CONTAINERS, command], **MARK)
+
+    assert carry(api, "old", "new") == {"jobId": None, "results": []}

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import get_args, get_type_hints
+from typing import Annotated, get_args, get_type_hints
+
+import msgspec
 
 from chalicelib.api.fields import Form
 from chalicelib.api.job_view import JobView, job_view
@@ -11,7 +13,7 @@ from chalicelib.api.routing import Call, route
 from chalicelib.catalog.metamodel import MISSING_FROM_SOURCE, load_metamodel
 from chalicelib.catalog.resources import RestoreStatus, Status
 from chalicelib.cycles.marker import RESERVED_PREFIX, Finalization, Strategy, marker_key
-from chalicelib.errors import Forbidden, Invalid, NotFound, TooLarge, is_out_of_space
+from chalicelib.errors import Busy, Forbidden, Invalid, NotFound, TooLarge, TooMany, is_out_of_space
 from chalicelib.imports.commands import Options
 from chalicelib.imports.files import FileFormat
 from chalicelib.imports.json_file import read_json
@@ -35,7 +37,7 @@ class FileForm(JobForm, kw_only=True):
     file_name: str = ""
     delete_file: bool = False
     # For a dry run: earlier dry runs whose changes it should see, separated by commas.
-    rests_on: str = ""
+    rests_on: Annotated[str, msgspec.Meta(max_length=37_000, pattern="^[0-9a-f,-]*$")] = ""
 
 
 class FinalizationForm(JobForm, kw_only=True):
@@ -65,7 +67,12 @@ def batch(call: Call, file_format: str, sync_id: str) -> JobView:
         if is_real and (isinstance(refusal, Invalid | NotFound | TooLarge) or is_out_of_space(refusal)):
             syncs.note_refused_batch(call.ports, sync_id, str(refusal))
         raise
-    return job_view(syncs.submit(call.ports, call.key.name, f"Batch {name} of {sync_id}", sync_id, request))
+    try:
+        return job_view(syncs.submit(call.ports, call.key.name, f"Batch {name} of {sync_id}", sync_id, request))
+    except (Busy, TooMany):
+        if is_real:
+            syncs.note_turned_away(call.ports, sync_id, request)
+        raise
 
 
 def one_call(call: Call, file_format: str, sync_id: str) -> JobView:
@@ -108,7 +115,7 @@ def _file_request(call: Call, form: Form, file_format: str) -> tuple[str, SyncRe
         check_upload(call.ports.blobs, file_id := fields.file_id)
     # Nobody else knows the id of a file that came with the request.
     request = SyncRequest([file_id], reading, delete_files=bool(files) or fields.delete_file, options=options)
-    request.simulation, request.rests_on = fields.simulation, list(filter(None, fields.rests_on.split(",")))[:1000]
+    request.simulation, request.rests_on = fields.simulation, list(filter(None, fields.rests_on.split(",")))
     return fields.file_name or "file", request
 
 

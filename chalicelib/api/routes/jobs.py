@@ -17,7 +17,7 @@ from chalicelib.api.lists import (
     offset_page,
 )
 from chalicelib.api.record_view import RecordChange, record_change
-from chalicelib.api.routes.syncs import require_say_over
+from chalicelib.api.routes.syncs import require_say_over_job
 from chalicelib.api.routing import Call, route
 from chalicelib.catalog.ids import user_id
 from chalicelib.catalog.metamodel import load_metamodel
@@ -72,10 +72,8 @@ def get_job(call: Call, job_id: str) -> JobView:
 def cancel_job(call: Call, job_id: str, query: DryRunQuery = FOR_REAL) -> JobView:
     """Ask a job to stop."""
     job = load_job(call.ports, job_id)
-    require_say_over(call, job.sync_id)
-    if job.integration:
-        call.key.require_role("admin")
-    return job_view(cancel(query.ports(call.ports), job_id))
+    require_say_over_job(call, job)
+    return job_view(cancel(call.ports, job_id))
 
 
 @route("GET", "/v1/jobs/{job_id}/changes", "reader")

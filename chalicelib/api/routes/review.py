@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from chalicelib.api import views
 from chalicelib.api.job_view import JobView, job_view
 from chalicelib.api.lists import Count, CursorPage, CursorQuery, Fields, cursor_page, each
-from chalicelib.api.routes.syncs import CycleView, cycle_view, require_say_over
+from chalicelib.api.routes.syncs import CycleView, cycle_view, require_say_over_job
 from chalicelib.api.routing import Call, route
 from chalicelib.catalog.history import Revision, asset_history
 from chalicelib.catalog.readable import AssetChange, readable
@@ -40,9 +40,7 @@ class DifferenceQuery(CursorQuery, kw_only=True):
 def undo(call: Call, job_id: str, body: UndoBody) -> JobView:
     """Take back what a job, its whole cycle or a run changed."""
     job = load_job(call.ports, job_id)
-    require_say_over(call, job.sync_id)
-    if job.integration:
-        call.key.require_role("admin")
+    require_say_over_job(call, job)
     return job_view(start_undo(call.ports, call.key.name, job, whole_cycle=body.cycle, dry_run=body.dry_run))
 
 

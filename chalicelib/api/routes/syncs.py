@@ -19,7 +19,7 @@ from chalicelib.api.routing import Call, route
 from chalicelib.cycles.listing import find_cycles, find_markers
 from chalicelib.cycles.marker import RESERVED_PREFIX, Cycle, Hold, Marker, Outcome, Strategy, Thresholds, load_marker
 from chalicelib.jobs import record_runs, syncs
-from chalicelib.jobs.job import load_job
+from chalicelib.jobs.job import Job, load_job
 from chalicelib.jobs.queue import load_queue
 
 _CYCLES_SHOWN = 50
@@ -151,6 +151,13 @@ def dismiss_hold(call: Call, hold_id: str) -> HoldView:
 def require_say_over(call: Call, sync_id: str | None) -> None:
     call.key.require_sync(sync_id)
     if sync_id and sync_id.startswith(RESERVED_PREFIX):
+        call.key.require_role("admin")
+
+
+def require_say_over_job(call: Call, job: Job) -> None:
+    sync_id, integration = job.acts_on
+    require_say_over(call, sync_id)
+    if integration:
         call.key.require_role("admin")
 
 

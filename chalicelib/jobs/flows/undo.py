@@ -9,7 +9,7 @@ from chalicelib.catalog.tally import describe
 from chalicelib.imports.planner import CommandError
 from chalicelib.jobs.simulation import simulate
 from chalicelib.jobs.steps.applying import add_changes, apply_parts, give_up, has_unapplied
-from chalicelib.jobs.steps.importing import note_errors
+from chalicelib.jobs.steps.importing import note_errors, read_errors
 from chalicelib.jobs.undoing import UndoRequest, sources_blob
 from chalicelib.jobs.work import Work
 from chalicelib.jobs.workflow import Done, Next, Step, Workflow
@@ -22,13 +22,14 @@ def _undo(work: Work) -> Next | Done:
     sources = msgspec.json.decode(blobs.get(sources_blob(job.id)), type=list[Changeset])
     parts = [(source, part) for source in sources for part in range(source.applied)][::-1]
     own_relations = {hash(r) for source in sources for change in source.applied_changes(blobs) for r in change.gained}
+    left_before = {error.identifier for error in read_errors(work.ports, job)}
     while (number := job.notes.get("undone", 0)) < len(parts):
         if not has_unapplied(work):
             source, part = parts[number]
             draft = Draft(work.ports)
-            note_errors(
-                work, number, [_error(left) for left in invert(draft, source.changes_in(blobs, part), own_relations)]
-            )
+            left = invert(draft, source.changes_in(blobs, part), own_relations, left_before)
+            note_errors(work, number, [_error(entry) for entry in left])
+            left_before.update(entry.resource.id for entry in left)
             add_changes(work, draft)
             job.cancelable = False
             work.checkpoint()

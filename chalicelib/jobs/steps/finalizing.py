@@ -3,15 +3,19 @@
 Approving a hold takes the same steps, on the hold's assets, and leaves the open cycle open.
 """
 
+from collections import Counter
+
 from msgspec.structs import replace
 
-from chalicelib.catalog.metamodel import load_metamodel
-from chalicelib.catalog.tally import describe
+from chalicelib.catalog.metamodel import Metamodel, load_metamodel
+from chalicelib.catalog.resources import Status
+from chalicelib.catalog.tally import describe, kinds_in
 from chalicelib.cycles.guard import excess, incompleteness
 from chalicelib.cycles.holds import store_at_stake
 from chalicelib.cycles.losses import Losses
 from chalicelib.cycles.manifest import Sighting
-from chalicelib.cycles.marker import Cycle, Finalization, Hold, Marker, Outcome, Thresholds, load_marker
+from chalicelib.cycles.marker import Cycle, Finalization, Hold, Marker, Outcome, Thresholds, cycle_key, load_marker
+from chalicelib.cycles.turned_away import was_never_resent
 from chalicelib.errors import Invalid
 from chalicelib.jobs.simulation import simulate
 from chalicelib.jobs.steps.applying import add_changes, apply_parts, give_up, has_unapplied
@@ -31,6 +35,8 @@ def weigh(work: Work) -> Next | Done:
         _close(work, sync, Sighting(), "incomplete")
         return Done("The cycle was abandoned. Nothing was taken away.")
     finalization, unseen = _judged(work, sync, request)
+    if finalization.strategy == "CHANGE_STATUS":
+        metamodel.require(Status, finalization.status)
     losses = Losses(work.ports, metamodel, sync.marker.owner, finalization)
     for draft in losses.plan(unseen, sync.manifest):
         add_changes(work, draft)
@@ -38,7 +44,7 @@ def weigh(work: Work) -> Next | Done:
         job.notes["ignored"] = len(unseen)
     # After a conflict the job weighs again, but the guard has already had its say.
     is_guarded = not (finalization.force or "approving" in job.notes or "cleared" in job.notes)
-    if is_guarded and (stopped := _guard(work, sync, finalization, losses)):
+    if is_guarded and (stopped := _guard(work, sync, finalization, losses, metamodel)):
         return stopped
     if not has_unapplied(work):
         return _finish(work, sync, losses.on_end)
@@ -84,14 +90,24 @@ def _judged(work: Work, sync: SyncState, request: SyncRequest) -> tuple[Finaliza
         raise no_batch(work)
     if hold is None or request.approve not in (None, hold.id):
         raise Invalid("The hold was dismissed or superseded by a later cycle, so nothing was taken away.")
-    work.job.notes["approving"] = hold.id
+    if request.finalization and request.finalization.strategy not in ("REMOVE_RESOURCES", hold.finalization.strategy):
+        raise Invalid(
+            f"With no batch, force only approves the open hold, whose strategy is {hold.finalization.strategy}. "
+            "That is not what was asked, so nothing was taken away. Send the cycle's batches, then finalize."
+        )
+    work.job.notes["approving"], work.job.cycle = hold.id, hold.cycle
     return hold.finalization, sorted(sync.manifest.held)
 
 
-def _guard(work: Work, sync: SyncState, finalization: Finalization, losses: Losses) -> Done | None:
+def _guard(
+    work: Work, sync: SyncState, finalization: Finalization, losses: Losses, metamodel: Metamodel
+) -> Done | None:
     job, at_stake, manifest = work.job, losses.at_stake, sync.manifest
     deletes = finalization.strategy == "REMOVE_RESOURCES"
     gap = incompleteness(sync.marker, finalization)
+    refused = (batch for batch in sync.marker.turned_away if at_stake and batch.after_ticket < job.ticket)
+    if not gap and any(was_never_resent(work.ports, metamodel, sync.marker, manifest, batch) for batch in refused):
+        gap = "a batch was refused while the id was busy, and was not sent again"
     reason = f"the cycle may be incomplete: {gap}" if gap else None
     thresholds = finalization.thresholds or sync.marker.thresholds or Thresholds()
     if not reason and (deletes or thresholds.marking):
@@ -102,7 +118,7 @@ def _guard(work: Work, sync: SyncState, finalization: Finalization, losses: Loss
     if not at_stake:
         _close(work, sync, Sighting(), "incomplete")
         return import_outcome(job)
-    hold = Hold(job.id, reason, len(at_stake), finalization, work.ports.millis())
+    hold = Hold(job.id, reason, len(at_stake), finalization, work.ports.millis(), sync.marker.cycle)
     job.notes["held"] = True
     store_at_stake(work.ports, job.id, at_stake)
     _close(work, sync, Sighting(held=at_stake), "held", hold)
@@ -117,7 +133,7 @@ def _finish(work: Work, sync: SyncState, last: Sighting) -> Done:
     last.held = []
     if "approving" in job.notes:
         sync.store.add(last)
-        sync.change(_drop_hold)
+        sync.change(lambda marker: _end_hold(work, marker))
         return Done(f"The hold was approved. {describe(job.changeset.tally)}")
     _close(work, sync, last, "complete")
     ignored = job.notes.get("ignored")
@@ -133,14 +149,20 @@ def _close(work: Work, sync: SyncState, last: Sighting, outcome: Outcome, hold: 
         # An earlier hold outlives an incomplete cycle, less the assets seen since.
         standing = hold or marker.hold
         marker.hold = replace(standing, count=still_held) if standing and still_held else None
+        marker.turned_away = [batch for batch in marker.turned_away if batch.after_ticket >= job.ticket]
         return marker.close_cycle(job.id, outcome, tracked, work.ports.millis())
 
     count_changes(job, sync)
     sync.change(close)
 
 
-def _drop_hold(marker: Marker) -> None:
+def _end_hold(work: Work, marker: Marker) -> Cycle | None:
+    """What the approval took away counts in the cycle that was held."""
     marker.hold = None
+    cycle = Cycle.load(work.ports.rows, cycle_key(marker.owner, work.job.cycle or 0))
+    if cycle:
+        cycle.counts = dict(Counter(cycle.counts) + Counter(kinds_in(work.job.changeset.tally)))
+    return cycle
 
 
 def _assets(count: int) -> str:
