@@ -41,8 +41,6 @@ class Scope(msgspec.Struct, frozen=True, omit_defaults=True):
     detail: dict[str, Any] = {}
     # The scope that it belongs to. `--schema` selects it by that name rather than its own.
     part_of: str | None = None
-    # A read that finds nothing may have looked in the wrong place, so marking everything waits for approval.
-    hold_if_empty: bool = False
 
 
 class Scopes(msgspec.Struct):
@@ -53,6 +51,9 @@ class Scopes(msgspec.Struct):
     # Why a scope is absent, where the reason is not that it is gone from the source.
     reasons: dict[str, str] = {}
     warnings: list[str] = []
+    # Scopes, found or absent, in which the source may hide what we have lost the right to see. Marking much or all of
+    # one waits for approval.
+    unproven: set[str] = set()
 
 
 class Page(msgspec.Struct):

@@ -42,6 +42,8 @@ class PlannedScope(msgspec.Struct, omit_defaults=True):
     absent: str | None = None
     # Why it could not be listed. Then the scope's name is only a prefix, and nothing under it is synced.
     unreadable: str | None = None
+    # What seems gone from it may only be hidden.
+    unproven: bool = False
 
     @property
     def stage(self) -> int:
@@ -93,6 +95,8 @@ def plan_scopes(listing: Scopes, known: Iterable[Scope], schemas: Collection[str
         for scope in known
         if scope.name not in names and not scope.name.startswith(unreadable)
     ]
+    for planned in plan:
+        planned.unproven = planned.scope.name in listing.unproven
     plan += [PlannedScope(Scope(prefix), unreadable=why or "unreadable") for prefix, why in listing.unreadable.items()]
     return sorted(_only(plan, schemas) if schemas else plan, key=lambda planned: planned.stage)
 

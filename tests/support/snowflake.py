@@ -42,6 +42,11 @@ class ScriptedSnowflake:
     def schema(self, name, comment=None):
         self._rows["schemata"].append((name, comment))
 
+    def hide(self, schema, *tables):
+        """As a lost grant does: of these tables, or else of the whole schema."""
+        view = "tables" if tables else "schemata"
+        self._rows[view] = [row for row in self._rows[view] if row[0] != schema or (tables and row[1] not in tables)]
+
     def table(self, schema, name, *columns, kind="BASE TABLE", key=()):
         """The first column is a number and the others are text."""
         self._rows["tables"].append((schema, name, kind, None))

@@ -37,7 +37,9 @@ class DatabaseSource:
         found += [Scope(name, SCHEMAS_STAGE) for name in synced]
         found += [Scope(keys_of[name], _KEYS_STAGE, part_of=name) for name in synced if name in reaching_out]
         reasons = {scope: EXCLUDED for name in set(listed) - set(synced) for scope in (name, keys_of[name])}
-        return Scopes(found, reasons=reasons, warnings=self._rules.warnings(listed))
+        vanished = set(self._context.synced_scopes).difference(listed, keys_of.values())
+        unproven = set() if reader.proves_absence else {*synced, *vanished}
+        return Scopes(found, reasons=reasons, warnings=self._rules.warnings(listed), unproven=unproven)
 
     def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
         settings = self._context.settings

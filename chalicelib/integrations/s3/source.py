@@ -57,14 +57,14 @@ class S3Source:
             place = place_of(self._context, rule)
             placement = {"domain": place.domain, "moves": memory.places.get(rule.scope, place) != place}
             detail = placement | {"failure": survey.failures.get(rule.scope)}
-            scopes.append(
-                Scope(rule.scope, detail=detail, part_of=rule.name, hold_if_empty=isinstance(rule, GlueDatabase))
-            )
+            scopes.append(Scope(rule.scope, detail=detail, part_of=rule.name))
             for url in [rule.include_path] if isinstance(rule, Crawler) else memory.locations(rule.scope):
                 if url.startswith(SCHEME):
                     buckets.setdefault(split_url(url)[0], placement)
         reasons = dict.fromkeys(self._context.synced_scopes, EXCLUDED)
-        return Scopes([Scope(FILE_SYSTEM, 0, {"buckets": buckets}), *scopes], reasons=reasons)
+        # Lake Formation leaves out the tables that we may not see, and another catalog's namesake may be empty.
+        unproven = {database.scope for database in self._settings.glue_databases}
+        return Scopes([Scope(FILE_SYSTEM, 0, {"buckets": buckets}), *scopes], reasons=reasons, unproven=unproven)
 
     def read(self, scope: Scope, cursor: Any) -> Iterator[Page]:
         if scope.name == FILE_SYSTEM:

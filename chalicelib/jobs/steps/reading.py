@@ -40,8 +40,8 @@ def read(work: Work) -> Next:
         raise Invalid(planned.unreadable)
     if not planned.absent and (pause := _read_source(work, planned.scope)):
         return pause
-    if planned.scope.hold_if_empty and not (planned.absent or job.notes.get("read")):
-        job.request["finalization"] |= {"thresholds": {"marking": True}}
+    if planned.unproven:
+        job.request["finalization"].setdefault("thresholds", {})["marking"] = True
     return _open_cycle(work)
 
 

@@ -125,3 +125,29 @@ def test_a_database_that_the_role_cannot_use_is_not_an_empty_one(catalog, snowfl
     catalog.register("snowflake://me@acme.invalid/SALEZ")
 
     assert "no database 'SALEZ'" in catalog.run()["message"]
+
+
+def test_a_schema_that_may_only_be_hidden_is_marked_once_someone_approves(catalog, snowflake):
+    snowflake.schema("STAGE")
+    snowflake.table("STAGE", "LINES", "A")
+    catalog.sync(URL)
+    snowflake.hide("STAGE")
+
+    assert "1 held" in catalog.run()["message"]
+    assert catalog.missing() == []
+
+    catalog.api.approve(*catalog.api.holds())
+    assert catalog.missing() == ["STAGE", "STAGE>LINES", "STAGE>LINES>A(column)"]
+    assert catalog.sync() == {}
+
+
+def test_many_tables_that_may_only_be_hidden_are_held_and_a_few_are_marked(catalog, snowflake):
+    snowflake.table("PUBLIC", "WIDE", *"ABCDEF")
+    catalog.sync(URL, hold={"count": 3})
+
+    snowflake.hide("PUBLIC", "ORDERS")
+    assert len(catalog.sync()["missing"]) == 3
+
+    snowflake.hide("PUBLIC", "WIDE")
+    assert "1 held" in catalog.run()["message"]
+    assert len(catalog.missing()) == 3

@@ -42,6 +42,15 @@ def test_a_database_that_loses_every_table_is_held(lake):
     lake.sync()
 
 
+def test_a_database_that_shows_far_fewer_tables_is_held(lake):
+    tables = [glue_table(f"t{number}", f"{AT}{number}/", {"id": "int"}) for number in range(20)]
+    lake.ingest(analytics=tables)
+    lake.glue.databases["analytics"] = tables[:1]
+
+    assert "held" in lake.run()["message"]
+    assert lake.missing() == []
+
+
 def test_a_database_that_cannot_be_read_marks_nothing(lake):
     lake.ingest(analytics=[glue_table("t", AT)], lake=[])
     del lake.glue.databases["analytics"]

@@ -19,6 +19,8 @@ class ReadFailed(StocktakeError):
 class Reader(ABC):
     product: str
     has_tags = False
+    # Whether it can tell what was dropped from what the account may no longer see.
+    proves_absence = True
     _connection: Any
 
     @property

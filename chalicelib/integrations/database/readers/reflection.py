@@ -24,6 +24,8 @@ _ORACLE_SYSTEM_SCHEMAS = "SELECT username FROM all_users WHERE oracle_maintained
 
 
 class ReflectionReader(Reader):
+    proves_absence = False
+
     def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
         self._engine = make_engine(url, read_only=True)

@@ -29,6 +29,7 @@ _COLUMN_FACTS = (
 class SnowflakeReader(Reader):
     product = "Snowflake"
     has_tags = True
+    proves_absence = False
 
     def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
