@@ -77,11 +77,14 @@ class DatabaseUrl:
         return f"{scheme}://{user}{host}{port}/{quote(self.database, safe='/:')}{options}"
 
     @property
-    def address(self) -> tuple[str, str, int | None, str]:
+    def address(self) -> tuple[str, str, str, str]:
         """Equal for two URLs of one database, whoever signs in."""
-        host = self.options.get("host") or self.options.get("unix_socket") or self.host.lower()
-        database = self.database or self.options.get("service_name", "")
-        return self.dialect, host, self.port or _PORTS.get(self.dialect), database
+        options = self.options
+        host = options.get("hostaddr") or options.get("host") or options.get("unix_socket") or self.host.lower()
+        port = options.get("port") or self.port or _PORTS.get(self.dialect, "")
+        database = options.get("dbname") or self.database or options.get("service_name") or options.get("service")
+        # Where none is named, PostgreSQL takes the database that is called like the user.
+        return self.dialect, host, str(port), database or self.user * (self.dialect == "postgresql")
 
 
 class _Credentials(msgspec.Struct):

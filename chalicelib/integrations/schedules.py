@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from chalicelib.errors import Invalid
 from chalicelib.integrations.cron import Cron
-from chalicelib.integrations.settings import Schedule
+from chalicelib.integrations.settings import Schedule, zone_named
 
 _DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _WEEKS = {"first": "#1", "second": "#2", "third": "#3", "fourth": "#4", "last": "L"}
@@ -17,7 +16,7 @@ _EXAMPLES = {"at": '"14:00"', "every": "sunday", "cron": '"0 30 2 ? * MON-FRI"'}
 
 def fire_times(schedule: Schedule, after: datetime) -> Iterator[datetime]:
     """In the schedule's zone. Raises Invalid at once."""
-    return Cron(_expression(schedule)).times(after, _zone(schedule.time_zone))
+    return Cron(_expression(schedule)).times(after, zone_named(schedule.time_zone))
 
 
 def next_fire(schedule: Schedule | None, after: datetime) -> int | None:
@@ -58,10 +57,3 @@ def _day(name: str) -> str:
         if len(name) >= 3 and day.startswith(name):
             return str(number)
     raise Invalid(f"{name[:50]!r} in `every` is not a day of the week, such as sunday.")
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Invalid(f"There is no time zone {name[:80]!r}. Use an IANA name, such as Europe/Brussels.") from None

@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 
@@ -43,3 +44,16 @@ def check_secret_name(name: str) -> None:
     # The name is not repeated, since it may be a value given in its place.
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,199}", name):
         raise Invalid("A secret's name takes up to 200 of A-Z, a-z, 0-9 and `_`, and after the first also `.@-`.")
+
+
+def check_secret_setting(setting: str | None) -> None:
+    """Settings are read back and errors name their secrets, so a password must not pass for a name."""
+    if setting and not setting.startswith("arn:"):
+        check_secret_name(setting)
+
+
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise Invalid(f"There is no time zone {name[:80]!r}. Use an IANA name, such as Europe/Brussels.") from None

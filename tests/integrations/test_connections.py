@@ -123,3 +123,17 @@ def test_a_missing_sqlite_file_is_not_created(tmp_path):
 def test_an_unknown_dialect_is_named():
     with pytest.raises(CannotConnect, match="No driver is installed for 'postgress'"):
         make_engine(parse_url("postgress://127.0.0.1/x"))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("postgresql://a@db/sales", "postgres://b@DB:5432/sales?sslmode=require", True),
+        ("postgresql://db:5433/sales", "postgresql:///?host=db&port=5433&dbname=sales", True),
+        ("postgresql:///sales?host=/run&port=5432", "postgresql:///sales?host=/run&port=5433", False),
+        ("postgresql://db/?dbname=sales", "postgresql://db/?dbname=hr", False),
+        ("postgresql://ann@db", "postgresql://bob@db", False),
+    ],
+)
+def test_an_address_is_the_database_that_is_reached(one, other, is_same):
+    assert (parse_url(one).address == parse_url(other).address) == is_same

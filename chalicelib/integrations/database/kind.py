@@ -7,12 +7,14 @@ from chalicelib.integrations.database.rules import SchemaRules, without_schema
 from chalicelib.integrations.database.settings import DatabaseSettings
 from chalicelib.integrations.database.source import open_source
 from chalicelib.integrations.kind import Context, Kind
+from chalicelib.integrations.settings import check_secret_setting
 
 
 def _check(context: Context[DatabaseSettings], _earlier: DatabaseSettings | None) -> None:
     url = parse_url(context.settings.url)
     if url.dialect == "snowflake" and (not url.host or not url.database or "/" in url.database):
         raise Invalid("Write a Snowflake URL as snowflake://user@account/DATABASE, and name schemas in `schemas`.")
+    check_secret_setting(context.settings.secret)
     SchemaRules(context.settings.schemas)
 
 
@@ -21,7 +23,8 @@ def _take_secrets(settings: DatabaseSettings, prefix: str) -> tuple[DatabaseSett
     if password is None:
         return replace(settings, url=url), {}
     name = f"{prefix}password"
-    if settings.secret not in (None, name):
+    # A password that was taken out of an earlier URL gives way to this one, also in a test of unsaved settings.
+    if settings.secret and not settings.secret.endswith("@password"):
         raise Invalid("The URL holds a password and `secret` names another. Leave one of them out.")
     return replace(settings, url=url, secret=name), {name: password}
 

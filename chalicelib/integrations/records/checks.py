@@ -1,7 +1,6 @@
 """Refuses settings that cannot work, or that would pair the wrong records."""
 
 from collections import Counter
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from chalicelib.errors import Invalid
 from chalicelib.integrations.records.mapping import FieldMapping
@@ -10,6 +9,7 @@ from chalicelib.integrations.records.side import SIDE_NAMES, SIDES, A, B
 from chalicelib.integrations.records.sides.kinds import kind_of
 from chalicelib.integrations.records.store import State
 from chalicelib.integrations.records.values import digest
+from chalicelib.integrations.settings import check_secret_setting, zone_named
 
 
 def check_settings(settings: RecordSettings) -> None:
@@ -47,7 +47,9 @@ def require_same_places(state: State, settings: RecordSettings) -> None:
 def _check_side(settings: RecordSettings, mapping: FieldMapping, side: int) -> None:
     own = settings.sides[side]
     kind_of(own).check(own)
-    _check_zone(own.time_zone)
+    check_secret_setting(own.secret)
+    if own.time_zone:
+        zone_named(own.time_zone)
     name, times = Counter(field.names[side] for field in mapping.fields).most_common(1)[0]
     if times > 1:
         raise Invalid(f"{name!r} is in `fields` more than once.")
@@ -66,10 +68,3 @@ def _check_side(settings: RecordSettings, mapping: FieldMapping, side: int) -> N
         raise Invalid("Its changes are found by their stamps, so it needs `updated`.")
     elif not mapping.sent[side]:
         raise Invalid(f"No field is copied from it. Set `direction` to {'aToB' if side == B else 'bToA'}.")
-
-
-def _check_zone(name: str | None) -> None:
-    try:
-        ZoneInfo(name or "UTC")
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Invalid(f"There is no time zone {name!r}. Use a name such as UTC or Europe/Berlin.") from None

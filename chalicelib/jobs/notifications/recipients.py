@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from chalicelib.errors import Invalid
-from chalicelib.integrations.settings import Notify, check_secret_name
+from chalicelib.integrations.settings import Notify, check_secret_setting
 from chalicelib.integrations.stored import find_integration
 from chalicelib.ports import Ports
 from chalicelib.ports.documents import Document, commit, retrying
@@ -51,9 +51,8 @@ def check_recipients(notify: Notify | None) -> None:
         return
     if notify.webhook and "://" in notify.webhook:
         raise Invalid("`webhook` takes the name of a secret that holds the URL. Store it with: stocktake secrets set")
-    for name in (notify.webhook, notify.signing_secret):
-        if name is not None and not name.startswith("arn:"):
-            check_secret_name(name)
+    check_secret_setting(notify.webhook)
+    check_secret_setting(notify.signing_secret)
     if notify.email is not None and not _EMAIL.fullmatch(notify.email):
         raise Invalid("`email` takes one address, such as data@example.com. For several people, use a mailing list.")
     if notify.when and not (notify.webhook or notify.email):

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from chalicelib.cli.service import Refused
 from tests.support.databases import PASSWORD
 
 
@@ -149,3 +150,17 @@ def test_a_sqlite_file_that_has_gone_marks_nothing(catalog, sqlite, tmp_path):
 
     assert "there is no file" in catalog.run()["message"]
     assert catalog.missing() == []
+
+
+def test_a_new_password_can_be_tested_before_it_replaces_the_saved_one(catalog, postgres):
+    saved = catalog.register(postgres.url_for("postgres", "outdated"))
+
+    settings = saved | {"url": postgres.url}
+    job = catalog.api.wait(catalog.api.post("/v1/integrations/db/probes/test", {"settings": settings}))
+
+    assert (job["result"], catalog.run()["result"]) == ("SUCCESS", "FAILURE")
+
+
+def test_a_password_given_as_the_name_of_a_secret_is_not_stored(catalog):
+    with pytest.raises(Refused, match="A secret's name takes"):
+        catalog.register("postgresql://reader@db.example.com/sales", secret="hunter2!")
