@@ -45,7 +45,7 @@ class IncludePath:
             page = self._list(**request)
             if entries := page.get("Contents"):
                 yield [_object(entry) for entry in entries if self._is_data(entry)], entries[-1]["Key"]
-            if self.is_file or not page.get("IsTruncated"):
+            if self.is_file or not page["IsTruncated"]:
                 return
             request["ContinuationToken"] = page["NextContinuationToken"]
 
@@ -93,7 +93,11 @@ class IncludePath:
 
     def _list(self, **request: Any) -> Any:
         with explained(f"list {self._url}", "the stage's `buckets`"):
-            return self._s3.list_objects_v2(Bucket=self._bucket, **request)
+            page = self._s3.list_objects_v2(Bucket=self._bucket, **request)
+        # The client takes a gateway's page, or an empty body, for a listing without keys.
+        if "IsTruncated" not in page:
+            raise Refused(f"Could not list {self._url}: the answer is not a listing. Check `endpoint`, and any proxy.")
+        return page
 
 
 def _object(entry: dict[str, Any]) -> S3Object:

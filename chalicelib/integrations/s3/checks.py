@@ -9,8 +9,10 @@ from chalicelib.integrations.s3.access import check_endpoint
 from chalicelib.integrations.s3.globs import Exclusions
 from chalicelib.integrations.s3.glue_crawlers import crawler_role
 from chalicelib.integrations.s3.settings import Crawler, S3Settings
-from chalicelib.integrations.settings import check_secret_name
+from chalicelib.integrations.s3.tables import split_url
+from chalicelib.integrations.settings import check_secret_setting
 
+_DIRECTORY_BUCKET = ("--x-s3", "--xa-s3")
 _INCLUDE_PATH = re.compile(r"s3://[a-zA-Z0-9][\w.-]{1,253}[a-zA-Z0-9](/.*)?", re.ASCII)
 
 
@@ -23,8 +25,7 @@ def check(context: Context[S3Settings], earlier: S3Settings | None) -> None:
     uses_glue = settings.uses_glue_crawlers(context.ports.on_aws)
     for crawler in settings.crawlers:
         _check_crawler(crawler, uses_glue)
-    if settings.secret and not settings.secret.startswith("arn:"):
-        check_secret_name(settings.secret)
+    check_secret_setting(settings.secret)
     if settings.endpoint:
         check_endpoint(settings.endpoint)
         if uses_glue or settings.glue_databases:
@@ -42,6 +43,8 @@ def _check_crawler(crawler: Crawler, uses_glue: bool) -> None:
             f"The includePath of crawler {crawler.name!r} must be like s3://bucket/folder/, with no wildcards and no "
             "spaces around it. Use `exclude` to leave files out."
         )
+    if split_url(path)[0].endswith(_DIRECTORY_BUCKET):
+        raise Invalid(f"Crawler {crawler.name!r} names a directory bucket, which cannot be listed in order.")
     if uses_glue and crawler.csv_header != "detect":
         raise Invalid(f"Crawler {crawler.name!r} has `csvHeader`, which only `crawlWith: builtin` can follow.")
     Exclusions(crawler.exclude)

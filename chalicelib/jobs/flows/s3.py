@@ -11,6 +11,7 @@ from datetime import timedelta
 from chalicelib.errors import StocktakeError
 from chalicelib.integrations.s3.glue_crawlers import GlueCrawlers, has_made_any
 from chalicelib.integrations.s3.memory import Shelf, settle_domains
+from chalicelib.integrations.stored import find_integration
 from chalicelib.jobs.job import Job, job_key
 from chalicelib.jobs.listing import child_id
 from chalicelib.jobs.runs import context_of
@@ -100,7 +101,14 @@ def _give_up(work: Work) -> Done:
 
 def _remove_crawlers(work: Work) -> list[str]:
     context = context_of(work)
-    return GlueCrawlers(context).remove_crawlers() if has_made_any(context) else []
+    if not has_made_any(context):
+        return []
+    crawlers = GlueCrawlers(context)
+    left = crawlers.remove_crawlers()
+    # After a dry run of an integration that was never saved, no later run or removal would delete them.
+    if not left and find_integration(work.ports, context.name) is None:
+        crawlers.delete_databases()
+    return left
 
 
 def _poll(work: Work, patience: timedelta, complaint: str) -> Next:

@@ -311,6 +311,7 @@ CRAWLER = {"name": "c", "includePath": "s3://lake/in/"}
         ({"crawlers": [CRAWLER, CRAWLER]}, "twice"),
         ({"crawlers": [CRAWLER | {"includePath": "lake/in"}]}, "s3://bucket/folder/"),
         ({"crawlers": [CRAWLER | {"includePath": "s3://lake/*.csv"}]}, "no wildcards"),
+        ({"crawlers": [CRAWLER | {"includePath": "s3://lake--use1-az4--x-s3/in/"}]}, "directory bucket"),
         ({"crawlers": [CRAWLER | {"exclude": ["{a"]}]}, "not closed"),
         ({"crawlers": [CRAWLER], "crawlWith": "glue", "endpoint": "http://127.0.0.1:9000"}, "Glue cannot"),
     ],
@@ -331,3 +332,12 @@ def test_the_connection_test_lists_and_reads(lake):
     }
     lake.put(glueDatabases=[{"name": "typo"}])
     assert "Could not read the Glue database typo" in test()["message"]
+
+
+def test_a_dry_run_of_unsaved_settings_leaves_nothing_in_glue(lake):
+    lake.write(FILES)
+
+    job = lake.run(dryRun=True, settings={"kind": "s3", "crawlWith": "glue", "crawlers": [CRAWLER]})
+
+    assert job["counts"]["added"]
+    assert (lake.glue.crawlers, lake.glue.databases) == ({}, {})

@@ -1,4 +1,6 @@
 import json
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import boto3
 from moto.server import ThreadedMotoServer
@@ -27,3 +29,23 @@ def test_a_compatible_store_is_crawled_with_the_keys_in_a_secret(embedded):
 
     assert "accessKeyId" in refusal and "hunter2" not in refusal
     assert "s3://on-premises/our people/>our people>age(column)" in api.names()
+
+
+class Maintenance(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"<html><body>Back soon</body></html>")
+
+
+def test_a_page_that_is_no_listing_is_not_an_empty_bucket(embedded):
+    with HTTPServer(("127.0.0.1", 0), Maintenance) as gateway:
+        Thread(target=gateway.serve_forever, args=[0.01]).start()
+        try:
+            crawlers = [{"name": "all", "includePath": "s3://on-premises"}]
+            put(embedded.api, kind="s3", endpoint=f"http://127.0.0.1:{gateway.server_port}", crawlers=crawlers)
+            job = run(embedded.api)
+        finally:
+            gateway.shutdown()
+
+    assert (job["result"], "the answer is not a listing" in job["message"]) == ("FAILURE", True)
