@@ -114,6 +114,9 @@ class MemorySide:
 
     watermark = now
 
+    def may_hide(self):
+        return False
+
     def changes(self, since, cursor):
         self.hook()
         stamps = {record.id: record.updated for record in self.records.values()} | (

@@ -162,3 +162,32 @@ def test_undo_is_refused_once_the_links_are_reset(contacts):
     contacts.api.wait(contacts.api.call("DELETE", "/v1/integrations/contacts/links"))
 
     assert (outcome(contacts.undo(job)), contacts.b.values()) == ("ERROR/FAILURE", ["John"])
+
+
+def test_undo_spares_a_new_record_that_was_edited_in_a_field_that_is_not_mapped(contacts):
+    contacts.put(fields=[{"a": "name", "b": "name"}])
+    contacts.a.add("John")
+    contacts.a.add("Mary")
+    job = contacts.run()
+    contacts.b.edit(2, city="Ulm")
+
+    assert "1 removed. Left as they are, since they were edited or unlinked: 1." in contacts.undo(job)["message"]
+    assert contacts.b.rows("name, city") == [("Mary", "Ulm")]
+
+
+@pytest.mark.parametrize(("tombstones", "holds"), [({}, 1), ({"deleted": "gone"}, 0)])
+def test_rows_that_a_policy_hides_are_not_taken_for_deleted(contacts, postgres, tombstones, holds):
+    role = f"{postgres.name}_reader"
+    postgres.execute(f"""
+        CREATE TABLE t (id int PRIMARY KEY, name text, gone boolean, at timestamptz DEFAULT now());
+        INSERT INTO t VALUES (1, 'John'), (2, 'Mary');
+        CREATE ROLE {role} LOGIN PASSWORD 'pw'; GRANT SELECT ON t TO {role}
+    """)
+    side = {"kind": "sql", "url": postgres.url_for(role, "pw"), "table": "t", "updated": "at", **tombstones}
+    contacts.put(a=side, direction="aToB", fields=[{"a": "name", "b": "name"}], deletes=True)
+    contacts.sync()
+    postgres.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON t USING (id = 1)")
+
+    contacts.run(full=True)
+
+    assert (contacts.b.values(), len(contacts.api.holds())) == (["John", "Mary"], holds)

@@ -14,6 +14,8 @@ from chalicelib.cli.main import load_commands
 from chalicelib.cli.service import Refused
 from chalicelib.errors import Invalid
 from chalicelib.integrations.records.link_file import read_links, write_links
+from chalicelib.integrations.records.settings import RestSettings
+from chalicelib.integrations.records.sides.kinds import kind_of
 from chalicelib.jobs.runner import take_turn
 from chalicelib.jobs.runs import start_run
 from tests.records.contacts import ONE, Contacts
@@ -43,6 +45,7 @@ REST = {"kind": "rest", "url": "https://crm.example.com/people", "updated": "at"
         ({"a": REST | {"query": {"api_key": "hunter2"}}}, "stored in the open"),
         ({"a": REST | {"paging": {"by": "page"}}}, "needs the `parameter`"),
         ({"a": {"kind": "sql", "url": "oracle://db.example.com/x", "table": "t"}}, "PostgreSQL, MySQL and SQLite"),
+        ({"b": REST | {"secret": "pass word!"}}, "A secret's name takes"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(contacts, settings, words):
@@ -235,3 +238,20 @@ def test_the_commands(contacts, tmp_path):
     assert "Links forgotten: 1." in say("records", "reset-links", "contacts")
     assert "Linked: 1." in say("records", "import", "contacts", tmp_path / "links.csv")
     assert "Unlinked: 1." in say("records", "unlink", "contacts", "1")
+
+
+def test_a_relative_path_names_the_same_file_from_any_folder(contacts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    contacts.put(a=contacts.a.settings(url="sqlite:///a.db"))
+    monkeypatch.chdir(tmp_path.parent)
+    contacts.a.add("John")
+
+    assert contacts.sync() == "Records: 1 added."
+
+
+@pytest.mark.parametrize("host", ["169.254.169.254", "[fd00:ec2::254]", "metadata.google.internal"])
+def test_the_check_of_a_rest_side_refuses_metadata_addresses(host):
+    settings = RestSettings(url=f"http://{host}/people")
+
+    with pytest.raises(Invalid, match="metadata address"):
+        kind_of(settings).check(settings)

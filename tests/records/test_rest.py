@@ -130,3 +130,13 @@ def test_a_post_without_an_answer_or_a_copy_waits_for_a_person(contacts, rest):
     contacts.do("parked/retry", side="a", id="1")
 
     assert (rest.values(), contacts.parked()) == (["n2", "n1"], [])
+
+
+def test_pages_that_go_round_in_a_circle_are_refused(rest):
+    def page(method, path):
+        number = len(rest.requests) % 3
+        return 200, {"Link": f"</people?page={number}>; rel=next"}, {"items": [{"id": number}]}
+
+    rest.intercept = page
+    with opened(rest.settings()) as side, pytest.raises(Invalid, match="in a circle"):
+        list(listing(side))

@@ -101,3 +101,36 @@ def test_a_table_that_cannot_be_synced_says_why(postgres, settings, words):
 
     with pytest.raises(Invalid, match=words), opened(table(postgres, **settings), ["name"]) as side:
         side.changes(None, None)
+
+
+def test_a_key_that_its_column_cannot_hold_matches_nothing(postgres):
+    postgres.execute("CREATE TABLE t (id int PRIMARY KEY, born date); INSERT INTO t VALUES (1, '1990-01-02')")
+
+    with opened(table(postgres), ["born"]) as side:
+        found = side.find([{"born": "unknown"}, {"born": "1990-01-02"}, {"born": "1990-02-31"}])
+
+    assert [record.id for record in found] == ["1"]
+
+
+def test_times_without_end_are_read_and_written(postgres):
+    postgres.execute("""
+        CREATE TABLE t (id serial PRIMARY KEY, day date, until timestamptz, at timestamptz);
+        INSERT INTO t (day, until, at) VALUES ('2022-03-05', NULL, now()), ('-infinity', 'infinity', 'infinity')
+    """)
+
+    with opened(table(postgres, updated="at"), ["day", "until"]) as side:
+        plain, endless = listing(side)
+        (copy,) = create(side, endless.values)
+
+    assert (plain.values["day"], endless.updated) == ("2022-03-05", None)
+    assert endless.values == copy.values == {"day": "-infinity", "until": "infinity"}
+
+
+def test_a_table_without_transactions_is_read_but_not_written(mariadb):
+    mariadb.execute("CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, name text NOT NULL) ENGINE = MyISAM")
+
+    with opened(table(mariadb), ["name"]) as side:
+        with pytest.raises(Invalid, match="has no transactions"):
+            create(side, {"name": "Ann"}, {"name": None})
+
+        assert list(listing(side)) == []

@@ -1,6 +1,7 @@
 """Each record that a job wrote, with its values before and after. They are kept with the job, in numbered parts."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -22,6 +23,8 @@ class Change(msgspec.Struct, gc=False, array_like=True):
     # Of an update, only the fields written.
     before: Values | None
     after: Values | None
+    # Of a record that was added. It shows later edits to fields that are not mapped.
+    stamp: datetime | None = None
 
 
 def part_name(job_id: str, number: int) -> str:

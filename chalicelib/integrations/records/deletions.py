@@ -60,7 +60,10 @@ class Deletions:
             links = self._store.links_of(1 - side, [loss.partner_id for loss in noted])
             losses = [loss for loss in noted if _stands(loss, links.get(loss.partner_id))]
             gone += losses
-            if reason := guard.excess(len(losses), self._store.state.links, seen, "records", self._settings.hold):
+            reason = guard.excess(len(losses), self._store.state.links, seen, "records", self._settings.hold)
+            if losses and self.needs_listing(side) and self._session.journal.sides[side].may_hide():
+                reason = "row-level security may only be hiding them"
+            if reason:
                 reasons.append(f"{len(losses):,} records are gone from side {SIDE_NAMES[side]}, and {reason}")
         self._progress.held = Held("; ".join(reasons), len(gone)) if reasons else None
         if self._watched:
@@ -95,7 +98,8 @@ class Deletions:
             alive.update(sighting.alive)
             alive.difference_update(sighting.tombstones)
             gone.update(sighting.tombstones)
-        if sighting.is_complete:
+        # Where records can be hidden, tombstones are the better proof.
+        if sighting.is_complete and (self.needs_listing(side) or not self._session.journal.sides[side].may_hide()):
             gone = set(self._store.linked_ids(side))
         links = self._store.links_of(side, gone - alive).values()
         losses = sorted(_Loss(side, link.ids[side], link.ids[1 - side]) for link in links if not link.deleted)

@@ -127,7 +127,7 @@ class Settlement:
             if written is not None:
                 written.add(key)
         if write.action == "create":
-            self._changes.append(Change("added", side, record.id, link.ids[1 - side], None, after))
+            self._changes.append(Change("added", side, record.id, link.ids[1 - side], None, after, record.updated))
         elif after:
             previous = {name: before[name] for name in after}
             self._changes.append(Change("updated", side, record.id, link.ids[1 - side], previous, after))

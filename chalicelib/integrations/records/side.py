@@ -75,6 +75,9 @@ class Side(Protocol):
     def watermark(self) -> datetime:
         """Now, or earlier if it knows that a change with an earlier stamp may yet be committed."""
 
+    def may_hide(self) -> bool:
+        """Whether a record that we have lost the right to see would look as if it were deleted."""
+
     def changes(self, since: datetime | None, cursor: Any) -> Page:
         """At least the records stamped at or after `since`; with None, all. Edits between pages hide no others."""
 

@@ -61,7 +61,8 @@ def _inverse(change: Change, record: Record | None, keys: dict[str, str]) -> Wri
         return None
     untouched = [name for name, value in after.items() if name in keys and record.values[name] == value]
     if change.kind == "added":
-        return Write("delete", change.side, {}, {}, record) if len(untouched) == len(after) else None
+        is_as_added = len(untouched) == len(after) and change.stamp in (None, record.updated)
+        return Write("delete", change.side, {}, {}, record) if is_as_added else None
     values = {name: before[name] for name in untouched}
     return Write("update", change.side, values, _unsent(values, keys), record) if values else None
 

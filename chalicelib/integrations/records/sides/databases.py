@@ -45,6 +45,12 @@ class Database:
         """None if there is no such table."""
         raise NotImplementedError
 
+    def hides_rows(self, schema: str | None, table: str) -> bool:
+        return False
+
+    def can_roll_back(self, schema: str | None, table: str) -> bool:
+        return True
+
     def now(self) -> datetime:
         raise NotImplementedError
 
@@ -64,7 +70,7 @@ class Database:
     def run(self, statement: str, values: Sequence[Any] = ()) -> Rows:
         try:
             self._cursor.execute(statement, tuple(values))
-            return list(self._cursor.fetchall()) if self._cursor.description else []
+            return self._fetch() if self._cursor.description else []
         except (OverflowError, UnicodeError):
             raise Rejected(f"On {self.label}, a value does not fit its column.") from None
         except self.connection.Error as error:
@@ -97,6 +103,9 @@ class Database:
             where, ids = self.among(id_column, [row[id_column.name]])
             self.run(f"UPDATE {table} SET {assignments} WHERE {where}", [*self._bound(columns, row), *ids])
 
+    def _fetch(self) -> Rows:
+        return list(self._cursor.fetchall())
+
     def _insert(self, statement: str, id_column: Column, row: Values, values: list[Any]) -> Any:
         return next(iter(self.run(f"{statement} RETURNING {self.quote(id_column.name)}", values)), [None])[0]
 
@@ -124,15 +133,30 @@ class PostgreSql(Database):
         "timestamp without time zone": "local",
     }
 
+    _TABLE = "to_regclass(concat_ws('.', quote_ident(%s), quote_ident(%s)))"
+
     def prepare(self) -> None:
         self.connection.autocommit = True
+
+    def hides_rows(self, schema: str | None, table: str) -> bool:
+        return bool(self.run(f"SELECT row_security_active({self._TABLE})", [schema, table])[0][0])
+
+    def _fetch(self) -> Rows:
+        try:
+            return super()._fetch()
+        except self.connection.DataError:
+            # Python has no time for `infinity`. The loaders that keep it are slower, so they wait until it is met.
+            from chalicelib.integrations.records.sides.endless_times import keep_as_text
+
+            keep_as_text(self._cursor)
+            self._cursor.scroll(0, "absolute")
+            return super()._fetch()
 
     def columns(self, schema: str | None, table: str) -> list[Column]:
         found = self.run(
             "SELECT attname, atthasdef OR attidentity <> '', attgenerated <> '', format_type(atttypid, atttypmod),"
             " format_type(atttypid, -1) FROM pg_attribute"
-            " WHERE attrelid = to_regclass(concat_ws('.', quote_ident(%s), quote_ident(%s)))"
-            " AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+            f" WHERE attrelid = {self._TABLE} AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
             [schema, table],
         )
         return [Column(name, self._HOLDS.get(facts[-1], "other"), *facts) for name, *facts in found]
@@ -226,6 +250,13 @@ class MySql(Database):
             Column(name, self._HOLDS.get(kind, "other"), "auto_increment" in extra, " GENERATED" in extra)
             for name, kind, extra in found
         ]
+
+    def can_roll_back(self, schema: str | None, table: str) -> bool:
+        return not self.run(
+            "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine)"
+            " WHERE table_schema = coalesce(%s, database()) AND table_name = %s AND transactions <> 'YES'",
+            [schema, table],
+        )
 
     def now(self) -> datetime:
         moment: datetime = self.run("SELECT utc_timestamp(6)")[0][0]

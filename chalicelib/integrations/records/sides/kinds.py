@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
 from chalicelib.errors import Invalid
-from chalicelib.integrations.connections import parse_url, take_password
+from chalicelib.integrations.addresses import is_metadata_host
+from chalicelib.integrations.connections import anchored, parse_url, take_password
 from chalicelib.integrations.records.settings import RestSettings, SideSettings, SqlSettings
 from chalicelib.integrations.records.side import Side
 from chalicelib.ports import Ports
@@ -47,14 +47,11 @@ def _check_sql(settings: SqlSettings) -> None:
 
 
 def _sql_address(settings: SqlSettings) -> object:
-    url = parse_url(settings.url)
-    # A relative path is another file when the command runs in another folder.
-    database = str(Path(url.database).resolve()) if url.dialect == "sqlite" else url.address
-    return database, settings.schema, settings.table, settings.id
+    return parse_url(settings.url).address, settings.schema, settings.table, settings.id
 
 
 def _take_sql_password(settings: SqlSettings) -> tuple[SqlSettings, str | None]:
-    url, password = take_password(settings.url)
+    url, password = take_password(anchored(settings.url))
     return replace(settings, url=url), password
 
 
@@ -68,9 +65,11 @@ def _check_rest(settings: RestSettings) -> None:
     from chalicelib.integrations.records.sides.http import origin
 
     paging, record_url = settings.paging, settings.record_url
-    if origin(settings.url) is None or "#" in settings.url:
+    if (server := origin(settings.url)) is None or "#" in settings.url:
         raise Invalid("`url` must be like https://crm.example.com/api/contacts.")
-    if record_url and (origin(record_url) != origin(settings.url) or "{id}" not in record_url or "@" in record_url):
+    if is_metadata_host(server[1].strip("[]")):
+        raise Invalid("`url` is a metadata address, which Stocktake never calls.")
+    if record_url and (origin(record_url) != server or "{id}" not in record_url or "@" in record_url):
         raise Invalid("`recordUrl` must hold {id}, and have the scheme, host and port of `url`.")
     given = [name for url in (settings.url, record_url or "") for name, _ in parse_qsl(url.partition("?")[2])]
     if name := next(filter(_CREDENTIAL.search, [*given, *settings.query]), None):

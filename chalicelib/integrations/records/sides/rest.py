@@ -56,6 +56,9 @@ class RestSide:
     def watermark(self) -> datetime:
         return self.now()
 
+    def may_hide(self) -> bool:
+        return False
+
     def changes(self, since: datetime | None, cursor: Any) -> Page:
         return self._page(since, cursor, {})
 
@@ -188,13 +191,17 @@ class RestSide:
             with suppress(TryLater):
                 document = self._get(record_id)[1]
         values = {name: _storable(at_path(document, name)) if document else sent.get(name) for name in self._fields}
-        return Record(record_id, values)
+        record = Record(record_id, values)
+        with suppress(Invalid):  # Nor may a stamp that we cannot read keep the write from being answered.
+            record.updated = self._stamp(document)
+        return record
+
+    def _stamp(self, document: Document | None) -> datetime | None:
+        return self._stamps.read(at_path(document, self._settings.updated)) if self._settings.updated else None
 
     def _record(self, document: Document) -> Record:
-        settings = self._settings
-        stamp = self._stamps.read(at_path(document, settings.updated)) if settings.updated else None
         values = {name: _storable(at_path(document, name)) for name in self._fields}
-        return Record(self._id(at_path(document, settings.id)), values, stamp)
+        return Record(self._id(at_path(document, self._settings.id)), values, self._stamp(document))
 
     def _id(self, value: object) -> str:
         text = str(value) if isinstance(value, str | int) else ""

@@ -33,6 +33,9 @@ class _Place(msgspec.Struct, omit_defaults=True):
     last_pass: int | None = None
     passes: int = 0
     page: int | None = None
+    # How many links or tokens have been followed, and a digest of where that had led at the last power of two.
+    followed: int = 0
+    landmark: int | None = None
 
 
 def at_path(document: Any, path: str | None) -> Any:
@@ -64,7 +67,7 @@ class RestListing:
             raise Invalid(f"The server of {self._label} gave the same page twice. Check the side's `paging`.")
         if self._paging.by in ("link", "token"):
             position = self._pointer(reply, body)
-            following = _Place(place.anchor, position) if position else None
+            following = self._onward(place, position, digest([position, page])) if position else None
         else:
             following = self._numbered(place, documents)
         return documents, following and msgspec.to_builtins(msgspec.structs.replace(following, page=page))
@@ -109,6 +112,14 @@ class RestListing:
         if not pointer:
             return None
         return urljoin(reply.url, str(pointer)) if paging.by == "link" else str(pointer)
+
+    def _onward(self, place: _Place, position: str, here: int) -> _Place:
+        """Pages that go round in a circle come back to a landmark, however long the circle is."""
+        if here == place.landmark:
+            raise Invalid(f"The pages of {self._label} go round in a circle. Check the side's `paging`.")
+        followed = place.followed + 1
+        landmark = here if followed.bit_count() == 1 else place.landmark
+        return _Place(place.anchor, position, followed=followed, landmark=landmark)
 
     def _numbered(self, place: _Place, documents: list[Document]) -> _Place | None:
         seconds = self._seconds(documents)

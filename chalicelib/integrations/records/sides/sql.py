@@ -6,8 +6,9 @@ they are changed.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
@@ -38,6 +39,7 @@ class SqlSide:
         except BaseException:
             self.close()
             raise
+        self._place = settings.schema, settings.table
         self.reuses_ids = self._database.reuses_ids
         self._new_ids = settings.new_ids or ("generated" if self._table.id.has_default else "copied")
 
@@ -46,6 +48,9 @@ class SqlSide:
 
     def watermark(self) -> datetime:
         return self._database.watermark()
+
+    def may_hide(self) -> bool:
+        return self._database.hides_rows(*self._place)
 
     def changes(self, since: datetime | None, cursor: Any) -> Page:
         """A complete listing goes by id. Otherwise by stamp and id, and then by id through the rows without a stamp."""
@@ -72,18 +77,12 @@ class SqlSide:
         return self._fetch(list(ids), list(self._table.columns.values()) if whole else None)
 
     def find(self, keys: Sequence[Values]) -> list[Record]:
-        table = self._table
-        found: dict[str, Record] = {}
         size = self.batch_size // len(keys[0])
-        for start in range(0, len(keys), size):
-            some = keys[start : start + size]
-            clauses = [table.among(table.column(name), [key[name] for key in some]) for name in keys[0]]
-            where = " AND ".join(text for text, _ in clauses), [value for _, values in clauses for value in values]
-            found |= {record.id: record for record in table.page(table.select(where)).records}
-        return list(found.values())
+        found = (record for start in range(0, len(keys), size) for record in self._find(keys[start : start + size]))
+        return list({record.id: record for record in found}.values())
 
     def create(self, records: Sequence[NewRecord], announce: Announce) -> Iterator[Record | Refusal]:
-        with self._database.transaction():
+        with self._transaction():
             if self._table.tombstone and all(record.former_id for record in records):
                 results = self._write(self._update, [self._marked(each.former_id, dead=False) for each in records])
             else:
@@ -94,7 +93,7 @@ class SqlSide:
 
     def update(self, edits: Sequence[Edit]) -> Iterator[Record | Refusal]:
         key = self._table.id.name
-        with self._database.transaction():
+        with self._transaction():
             fresh = self._lock([edit.before for edit in edits])
             rows = [edit.values | {key: edit.before.id} for edit in edits if edit.before.id in fresh]
             stored = iter(self._stored(self._write(self._update, rows)))
@@ -102,7 +101,7 @@ class SqlSide:
 
     def delete(self, records: Sequence[Record]) -> Iterator[Record | Refusal]:
         table = self._table
-        with self._database.transaction():
+        with self._transaction():
             fresh = self._lock(records)
             ids = [record.id for record in records if record.id in fresh]
             if table.tombstone:
@@ -114,6 +113,29 @@ class SqlSide:
 
     def close(self) -> None:
         self._database.connection.close()
+
+    def _transaction(self) -> AbstractContextManager[None]:
+        if not self._can_roll_back:
+            raise Invalid(
+                f"The table of {self._database.label} has no transactions, so a failed write could leave duplicates, "
+                "and nothing was written. Change its engine to InnoDB."
+            )
+        return self._database.transaction()
+
+    @cached_property
+    def _can_roll_back(self) -> bool:
+        return self._database.can_roll_back(*self._place)
+
+    def _find(self, keys: Sequence[Values]) -> list[Record]:
+        """A key that the column's type cannot hold matches nothing, and must not fail the others."""
+        table = self._table
+        clauses = [table.among(table.column(name), [key[name] for key in keys]) for name in keys[0]]
+        where = " AND ".join(text for text, _ in clauses), [value for _, values in clauses for value in values]
+        try:
+            return table.page(table.select(where)).records
+        except Rejected:
+            half = len(keys) // 2
+            return self._find(keys[:half]) + self._find(keys[half:]) if half else []
 
     def _key(self) -> str:
         return self._database.quote(self._table.id.name)

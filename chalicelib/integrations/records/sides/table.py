@@ -54,7 +54,7 @@ class Table:
         ids, names = self.ids(raw_ids), [column.name for column in fields]
         values = zip(*(self._read(column, held) for column, held in zip(fields, cells, strict=True)), strict=True)
         if self.stamp and self.stamp.holds == "instant":
-            moments = self._instants(stamps)
+            moments = [stamp if isinstance(stamp, datetime) else None for stamp in self._instants(stamps)]
         else:
             moments = list(map(self._stamps.read, stamps))
         records = list(map(Record, ids, (dict(zip(names, row, strict=False)) for row in values), moments))
