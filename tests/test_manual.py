@@ -1,27 +1,26 @@
-"""The manual covers the product, and its examples run."""
+"""The manual covers the product."""
 
-import json
 import re
-import shlex
-import subprocess
 
-import pytest
 import typer.main
-import yaml
 
 from chalicelib.api.routing import load_routes
+from chalicelib.cli.integrations_file import read_integrations
 from chalicelib.cli.main import load_commands
 from chalicelib.integrations.kinds import parse_settings
-from tests.support.commands import column, tables
-from tests.support.environment import ADMIN_KEY
-from tests.support.processes import ROOT, STOCKTAKE, environment
+from tests.support.manual import PAGES, blocks
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 MANUAL = "\n".join(PAGES.values())
-
-
-def blocks(text, language):
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+_TYPES = ["assetTypes", "attributeTypes", "complexRelationTypes", "domainTypes", "relationTypes"]
+_EDITED = ["assets", "attributes", "communities", "domains", "mappings", "relations", "responsibilities"]
+# What a page may write in a path for several words.
+PATTERNS = {
+    "{format}": ["json", "csv", "excel"],
+    "{types}": _TYPES,
+    "{entries}": [*_TYPES, "roles", "statuses", "userGroups", "users"],
+    "/{collection}/bulk": [f"/{name}/bulk" for name in _EDITED],
+    "/{collection}/{id}": [f"/{name}/{{id}}" for name in (*_EDITED, "complexRelations")],
+}
 
 
 def commands(group=None, prefix="stocktake"):
@@ -36,16 +35,42 @@ def test_every_command_is_documented_and_has_an_example():
     assert [name for name, command in commands() if name not in MANUAL or "Example" not in command.help] == []
 
 
-def test_every_route_is_documented():
-    def general(text):
-        return re.sub(r"\{\w+\}", "{}", re.sub(r"(json|csv|excel)-job", "{}-job", text))
+def test_every_command_takes_json():
+    assert [name for name, command in commands() if all("--json" not in each.opts for each in command.params)] == []
 
-    # A page that lists the Core API may leave its base out, and may write `{types}` for each collection of types.
-    manual = general(MANUAL)
-    paths = {general(found.path) for found in load_routes() if found.handler.__module__.startswith("chalicelib.api.")}
-    collections = r"^/(\w+Types|statuses|roles|users|userGroups)(?=/)"
-    spellings = {path: (short := path.removeprefix("/rest/2.0"), re.sub(collections, "/{}", short)) for path in paths}
-    assert sorted(path for path, ways in spellings.items() if not any(way in manual for way in ways)) == []
+
+def general(path):
+    """The Core API's page leaves its base out, and a variable may have any name."""
+    return re.sub(r"\{\w+\}", "{}", path.removeprefix("/rest/2.0"))
+
+
+def expansions(path):
+    for pattern, words in PATTERNS.items():
+        if pattern in path:
+            return [path.replace(pattern, word) for word in words]
+    return [path]
+
+
+def served_paths():
+    return {general(found.path) for found in load_routes() if found.handler.__module__.startswith("chalicelib.api.")}
+
+
+def test_every_route_is_documented():
+    written = re.findall(r"`(?:[A-Z]+ )?(/[\w./{}-]+)[`?]", MANUAL)
+
+    assert sorted(served_paths() - {general(path) for each in written for path in expansions(each)}) == []
+
+
+def test_every_call_in_the_manual_is_served():
+    routes = load_routes()
+    calls = re.findall(r"`(GET|POST|PUT|PATCH|DELETE) (/[\w./{}-]+)[`?]", MANUAL)
+    assert len(calls) > 50
+
+    def is_served(method, path):
+        spellings = (path, f"/rest/2.0{path}")
+        return any(found.method == method and any(map(found.pattern.fullmatch, spellings)) for found in routes)
+
+    assert [(method, path) for method, each in calls for path in expansions(each) if not is_served(method, path)] == []
 
 
 def test_every_command_in_the_manual_exists_with_its_options():
@@ -54,6 +79,7 @@ def test_every_command_in_the_manual_exists_with_its_options():
         for name, command in commands()
     }
     lines = re.findall(r"(?:^|\$ |`)(stocktake [a-z][^`|#\n]*)", MANUAL, re.MULTILINE)
+    lines += [line for _, command in commands() for line in re.findall("Example: (.*)", command.help)]
     assert len(lines) > 50
 
     for line in lines:
@@ -74,31 +100,12 @@ def test_every_link_leads_somewhere():
             assert page.exists() and (not anchor or anchor in headings), (path.name, target, anchor)
 
 
-def test_the_manual_s_integrations_are_valid():
-    files = [
-        yaml.load(block, yaml.BaseLoader)
-        for block in blocks(MANUAL, "yaml")
-        if re.search("^integrations:", block, re.MULTILINE)
-    ]
-
-    kinds = {type(parse_settings(entry)) for file in files for entry in file["integrations"].values()}
+def test_the_manual_s_integrations_are_valid(tmp_path):
+    kinds = set()
+    for block in blocks(MANUAL, "yaml"):
+        if re.search("^integrations:", block, re.MULTILINE):
+            (tmp_path / "example.yaml").write_text(block)
+            entries = read_integrations(tmp_path / "example.yaml").integrations.values()
+            kinds |= {type(parse_settings(entry)) for entry in entries}
 
     assert len(kinds) == 4
-
-
-def shell(script, folder, **variables):
-    function = f'stocktake() {{ {shlex.join(STOCKTAKE)} "$@"; }}\n'
-    done = subprocess.run(
-        ["bash", "-ec", function + script], cwd=folder, env=environment(**variables), capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.mark.parametrize(("page", "printed"), [("sync-cycles", "FINALIZATION"), ("review", "added"), ("api", "stk_")])
-def test_a_page_s_shell_examples_run(server, tmp_path, page, printed):
-    (tmp_path / "tables.json").write_text(json.dumps(tables("orders")))
-    (tmp_path / "columns.json").write_text(json.dumps([column("orders>id", "orders")]))
-    script = "".join(blocks(PAGES[ROOT / f"docs/{page}.md"], "sh")).replace("curl ", "curl --fail-with-body ")
-
-    assert printed in shell(script, tmp_path, STOCKTAKE_URL=server.url, STOCKTAKE_KEY=ADMIN_KEY)
