@@ -169,7 +169,7 @@ def test_records(local, tmp_path):
 
 def test_knowledge_catalog(local):
     with running_google() as google:
-        google.estate.dataset("logs", project="acme-prod", location="europe-west1")
+        google.estate.projects = ["acme-prod"]
         google.estate.table("sales.orders", field("id"), project="acme-prod")
         local.save("key.json", google.key())
         addresses = {"    projects:": f"    apiEndpoint: {google.url}\n    projects:"}

@@ -1,7 +1,8 @@
 """Reads queries, forms and JSON bodies into typed shapes."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -51,7 +52,7 @@ def read_fields(given: Mapping[str, Sequence[str]], shape: type[T]) -> T:
     try:
         return msgspec.convert(values, shape, strict=False)
     except msgspec.ValidationError as error:
-        raise Invalid(f"A field has the wrong value: {_plainly(error)}.") from None
+        raise Invalid(f"A field has the wrong value: {_plainly(error, shape)}.") from None
 
 
 def read_json_body(request: Request, shape: type[T]) -> T:
@@ -61,31 +62,49 @@ def read_json_body(request: Request, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(body.strip().removeprefix(b"\xef\xbb\xbf") or b"{}", type=shape, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise Invalid(f"The body is not the JSON that this call takes: {_plainly(error)}.") from None
+        raise Invalid(f"The body is not the JSON that this call takes: {_plainly(error, shape)}.") from None
     except RecursionError:
         raise Invalid("The body nests lists and objects deeper than this call takes.") from None
 
 
-def _plainly(error: Exception) -> str:
-    return str(error).replace("`$.", "`").replace(" - at ", ", at ")
+def _plainly(error: Exception, shape: Any) -> str:
+    cause = str(error).replace("`$.", "`").replace(" - at ", ", at ")
+    if field := re.fullmatch(r"Invalid enum value .*, at `(\w+)(\[\d+\])?`", cause, re.DOTALL):
+        return f"{cause}. It takes {', '.join(_choices(_field_types(shape)[field[1]]))}"
+    return cause
+
+
+def _choices(described: msgspec.inspect.Type) -> Iterator[str]:
+    for member in _members(described):
+        if isinstance(member, msgspec.inspect.LiteralType):
+            yield from map(str, member.values)
+        elif isinstance(member, msgspec.inspect.EnumType):
+            yield from (str(choice.value) for choice in member.cls)
+        elif isinstance(member, msgspec.inspect.ListType):
+            yield from _choices(member.item_type)
+
+
+def _field_types(shape: Any) -> dict[str, msgspec.inspect.Type]:
+    """By each field's name on the wire."""
+    described = msgspec.inspect.type_info(shape)
+    assert isinstance(described, msgspec.inspect.StructType)
+    return {field.encode_name: field.type for field in described.fields}
 
 
 def _describe_fields(shape: Any) -> dict[str, set[type]]:
-    """Each field's name on the wire, with the kinds of value that it takes."""
-    described = msgspec.inspect.type_info(shape)
-    assert isinstance(described, msgspec.inspect.StructType)
-    return {field.encode_name: _kinds(field.type) for field in described.fields}
+    """The kinds of value that each field takes."""
+    return {name: set(map(type, _members(described))) for name, described in _field_types(shape).items()}
 
 
 _fields: Callable[[Any], dict[str, set[type]]] = cache(_describe_fields)
 
 
-def _kinds(described: msgspec.inspect.Type) -> set[type]:
+def _members(described: msgspec.inspect.Type) -> list[msgspec.inspect.Type]:
     if isinstance(described, msgspec.inspect.Metadata):
-        return _kinds(described.type)
+        return _members(described.type)
     if isinstance(described, msgspec.inspect.UnionType):
-        return {kind for member in described.types for kind in _kinds(member)}
-    return {type(described)}
+        return [inner for member in described.types for inner in _members(member)]
+    return [described]
 
 
 def _body(request: Request) -> bytes:

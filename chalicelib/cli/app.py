@@ -20,6 +20,7 @@ app = typer.Typer(
     help="Keeps a data catalog true to the systems it describes.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"max_content_width": 120},
     pretty_exceptions_enable=False,
     # Rich would double the time that help takes.
     rich_markup_mode=None,

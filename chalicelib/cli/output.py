@@ -21,6 +21,11 @@ def say(text: str = "", colour: str | None = None) -> None:
     typer.secho(printable(text), fg=colour)
 
 
+def remark(text: str) -> None:
+    """On standard error, so that what is piped stays clean."""
+    typer.secho(printable(text), fg="yellow", err=True)
+
+
 def print_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2, ensure_ascii=False))
 
@@ -68,9 +73,17 @@ def when(millis: int | None) -> str:
 
 def wait_for(service: Service, job: Fields) -> Fields:
     """The job once it has ended, with a progress bar meanwhile if a person is watching."""
-    if not sys.stderr.isatty():
-        *_, job = service.watch(job)
-        return job
+    try:
+        if sys.stderr.isatty():
+            return _watch_progress(service, job)
+        *_, ended = service.watch(job)
+        return ended
+    except KeyboardInterrupt:
+        remark(f"The job was accepted, so it will still finish. To stop it: stocktake cancel {job['id']}")
+        raise
+
+
+def _watch_progress(service: Service, job: Fields) -> Fields:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

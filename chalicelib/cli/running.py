@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from chalicelib.cli.diff import print_changes
-from chalicelib.cli.output import print_json, printable, say, wait_for
+from chalicelib.cli.output import print_json, remark, say, wait_for
 from chalicelib.cli.service import EmbeddedService, Fields, Refused, Service, segment
 
 # 1 is a failure and 2 a wrong call.
@@ -33,18 +33,6 @@ class FailOn(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the report.")]
 FailOnOption = Annotated[FailOn | None, typer.Option("--fail-on", help="Exit with 3 if there is such a change.")]
 Schemas = Annotated[list[str] | None, typer.Option("--schema", help="Only this schema. May be repeated.")]
-
-
-def run_and_report(
-    service: Service,
-    name: str,
-    dry_run: bool = False,
-    schemas: Sequence[str] = (),
-    as_json: bool = False,
-    fail_on: FailOn | None = None,
-    style: Format = Format.text,
-) -> None:
-    report_run(service, run_to_end(service, name, dry_run, schemas), as_json, fail_on, style)
 
 
 def run_to_end(
@@ -115,7 +103,7 @@ def await_notice(service: Service, job: Fields) -> None:
     *_, state = notice, *takewhile(lambda _: time.monotonic() < patience, service.watch(notice))
     if state["result"] != "SUCCESS":
         cause = state["message"] or "Not delivered yet. `stocktake serve` would keep trying."
-        typer.secho(printable(f"Notification: {cause}"), fg="yellow", err=True)
+        remark(f"Notification: {cause}")
 
 
 def exit_on_drift(report: Fields, fail_on: FailOn | None) -> None:

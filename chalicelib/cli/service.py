@@ -37,7 +37,10 @@ class Service:
         status, reply = self.send(method, path, _texts(query or {}), content_type, data)
         if status >= 300:
             raise Refused(status, _message(status, reply))
-        return json.loads(reply) if reply else None
+        try:
+            return json.loads(reply) if reply else None
+        except ValueError:
+            raise Invalid("The reply is not JSON, so it is not Stocktake's. Check --url or STOCKTAKE_URL.") from None
 
     def results(self, path: str, **query: Any) -> Iterator[Any]:
         """Every item of a list, a page at a time."""
@@ -73,7 +76,7 @@ class RemoteService(Service):
     def __init__(self, url: str, key: str) -> None:
         import urllib3
 
-        self.url = url.rstrip("/").removesuffix("/rest/2.0")
+        self.url = checked_url(url).rstrip("/").removesuffix("/rest/2.0")
         self._key = key
         # Only calls that are safe to repeat are retried.
         retries = urllib3.Retry(4, backoff_factor=0.3, status_forcelist=(429, 502, 503, 504), raise_on_status=False)
@@ -145,6 +148,13 @@ def connect(data: Path | None, url: str | None, key: str | None) -> Iterator[Ser
     finally:
         logging.getLogger("stocktake").removeHandler(log_file)
         log_file.close()
+
+
+def checked_url(url: str) -> str:
+    """Without a scheme, the key would travel in the clear."""
+    if not url.lower().startswith(("https://", "http://")):
+        raise Invalid("The service's URL must start with https://, or with http:// for a server on this machine.")
+    return url
 
 
 def segment(text: str) -> str:

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from chalicelib.cli.output import wait_for
+from chalicelib.cli.service import Service
 from tests.support.commands import asset, tables
 from tests.support.environment import ADMIN_KEY
 from tests.support.processes import stocktake
@@ -63,6 +67,39 @@ def test_a_typed_store_outranks_an_exported_service(server, tmp_path):
     done = stocktake("import", file, "--data", tmp_path / "trial", STOCKTAKE_URL=server.url, STOCKTAKE_KEY=ADMIN_KEY)
 
     assert ("1 added" in done.stdout, server.api.names()) == (True, [])
+
+
+def test_a_key_is_never_sent_to_a_url_without_a_scheme(server):
+    done = stocktake("jobs", "--url", server.url.removeprefix("http://"), "--key", ADMIN_KEY)
+
+    assert (done.returncode, "must start with https://" in done.stderr) == (1, True)
+
+
+def test_apply_names_every_invalid_entry(tmp_path):
+    (tmp_path / "stocktake.yaml").write_text("integrations: {first: {kind: x}, second: {kind: y}}")
+
+    error = stocktake("apply", tmp_path / "stocktake.yaml", "--data", tmp_path / "store").stderr
+
+    assert ("first: There is no kind 'x'" in error, "second: There is no kind 'y'" in error) == (True, True)
+
+
+def test_a_search_says_when_it_is_cut_short(run, tmp_path):
+    run("import", tables("a", "b"))
+
+    done = stocktake("search", "--limit", 1, "--json", "--data", tmp_path / "store")
+
+    assert (len(json.loads(done.stdout)), "raise --limit" in done.stderr) == (1, True)
+
+
+def test_an_interrupted_wait_says_that_the_job_goes_on(capsys):
+    class Interrupted(Service):
+        def pause(self, seconds):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        wait_for(Interrupted(), {"id": "17", "state": "RUNNING"})
+
+    assert "stocktake cancel 17" in capsys.readouterr().err
 
 
 def test_a_port_in_use_is_named(server, tmp_path):

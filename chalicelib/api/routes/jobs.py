@@ -73,7 +73,7 @@ def cancel_job(call: Call, job_id: str, query: DryRunQuery = FOR_REAL) -> JobVie
     """Ask a job to stop."""
     job = load_job(call.ports, job_id)
     require_say_over_job(call, job)
-    return job_view(cancel(call.ports, job_id))
+    return job_view(cancel(query.ports(call.ports), job_id))
 
 
 @route("GET", "/v1/jobs/{job_id}/changes", "reader")

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from chalicelib.cli.connecting import connected
 from chalicelib.cli.output import print_json, say, show, show_table, wait_for, when
 from chalicelib.cli.running import FailOnOption, Format, FormatOption, Schemas, report_run, run_to_end
 from chalicelib.cli.service import Fields, Refused, Service, segment
+from chalicelib.errors import Invalid
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="An integration's name.")]
 Schema = Annotated[str | None, typer.Option("--schema", help="Only this schema.")]
@@ -39,9 +41,9 @@ def apply(
     if read.notify is not None:
         puts.append(("notify", "/v1/notify", read.notify))
     # All are checked before any is saved.
-    replies = [_put(service, *put, dry_run=True) for put in puts]
+    replies = _put_all(service, puts, dry_run=True)
     if not dry_run:
-        replies = [_put(service, *put, dry_run=False) for put in puts]
+        replies = _put_all(service, puts, dry_run=False)
     if as_json:
         print_json(replies)
         return
@@ -126,7 +128,7 @@ def resume(service: Service, name: Name, dry_run: DryRun = False, as_json: Json 
     resumed = service.call("POST", f"{_path(name)}/resume", query={"dryRun": dry_run})
     following = when(resumed["state"]["nextRun"])
     outlook = f"{name} runs next at {following}." if following else f"{name} is not paused, and has no run scheduled."
-    show(resumed, as_json, f"Would resume it, so that {outlook}" if dry_run else outlook)
+    show(resumed, as_json, f"Dry run. If resumed: {outlook}" if dry_run else outlook)
 
 
 @app.command()
@@ -162,12 +164,19 @@ def _path(name: str) -> str:
     return f"/v1/integrations/{segment(name)}"
 
 
-def _put(service: Service, name: str, path: str, body: Fields, dry_run: bool) -> Fields:
-    try:
-        reply: Fields = service.call("PUT", path, query={"dryRun": dry_run}, body=body)
-    except Refused as error:
-        raise Refused(error.status, f"{name}: {error}{' Nothing was applied.' * dry_run}") from None
-    return reply
+def _put_all(service: Service, puts: Sequence[tuple[str, str, Fields]], dry_run: bool) -> list[Fields]:
+    """Goes on past an invalid entry, so that one error names them all."""
+    replies, causes = [], []
+    for name, path, body in puts:
+        try:
+            replies.append(service.call("PUT", path, query={"dryRun": dry_run}, body=body))
+        except Refused as refusal:
+            if refusal.status in (401, 403):
+                raise
+            causes.append(f"{name}: {refusal}")
+    if causes:
+        raise Invalid(" ".join([*causes, "Nothing was applied." if dry_run else "Any other entry was applied."]))
+    return replies
 
 
 def _row(integration: Fields) -> list[object]:

@@ -4,7 +4,7 @@ import typer
 
 from chalicelib.cli.app import Data, Json, app, data_folder
 from chalicelib.cli.output import announce
-from chalicelib.errors import Invalid
+from chalicelib.cli.service import checked_url
 
 
 @app.command()
@@ -24,9 +24,7 @@ def proxy(
     from chalicelib.cli.listening import listen
     from chalicelib.cli.proxy import Proxy
 
-    if not url.startswith(("https://", "http://")):
-        raise Invalid(f"{url!r} is not the service's URL, which starts with https://.")
-    forwarder = Proxy(url, data_folder(data) / "lost-batches", key)
+    forwarder = Proxy(checked_url(url), data_folder(data) / "lost-batches", key)
     # A batch that we refuse is remembered, and one that waitress refuses is not.
     server, address = listen(forwarder, "127.0.0.1", port, max_request_body_size=1 << 40)
     announce({"url": address}, as_json, f"Forwarding to {url} from {address}")

@@ -4,7 +4,7 @@ import typer
 
 from chalicelib.cli.app import Json, Limit, app
 from chalicelib.cli.connecting import connected
-from chalicelib.cli.output import show_table
+from chalicelib.cli.output import remark, show_table
 from chalicelib.cli.service import Service, segment
 
 
@@ -26,7 +26,10 @@ def search(
         name and service.call("GET", f"/rest/2.0/{collection}/name/{segment(name)}")["id"]
         for collection, name in (("assetTypes", asset_type), ("statuses", status))
     )
-    found = service.first(limit, "/rest/2.0/assets", name=text, typeIds=type_id, statusIds=status_id)
+    found = service.first(limit + 1, "/rest/2.0/assets", name=text, typeIds=type_id, statusIds=status_id)
+    if len(found) > limit:
+        del found[limit:]
+        remark(f"More than {limit:,} assets match. Narrow the search, or raise --limit.")
     rows = (
         (asset["name"], *(asset[field].get("name") for field in ("type", "status", "domain")), asset["id"])
         for asset in found
