@@ -136,7 +136,7 @@ def delete_sync(ports: Ports, sync_id: str) -> None:
 def require_marker(ports: Ports, sync_id: str) -> Marker:
     marker = load_marker(ports.rows, sync_id)
     if marker is None:
-        raise NotFound(f"There is no synchronization {sync_id!r}. GET /v1/syncs lists them.")
+        raise NotFound(f"There is no synchronization {sync_id!r}. See: stocktake syncs")
     return marker
 
 

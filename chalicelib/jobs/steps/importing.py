@@ -77,7 +77,10 @@ def import_outcome(job: Job, closing_words: str = "") -> Done:
     if job.notes.get("aborted"):
         return Done(f"Stopped after {ERROR_THRESHOLD} errors; see the job's errors. {message}", result="ABORTED")
     if job.errors:
-        return Done(f"{job.errors:,} commands failed; see the job's errors. {message}", result="COMPLETED_WITH_ERROR")
+        return Done(
+            f"{job.errors:,} command{'s' * (job.errors > 1)} failed; see the job's errors. {message}",
+            result="COMPLETED_WITH_ERROR",
+        )
     return Done(message)
 
 
@@ -140,7 +143,7 @@ def _record(work: Work, sync: SyncState, planned: Plan) -> None:
 
 def _refuse(work: Work, sync: SyncState | None, request: SyncRequest, errors: list[CommandError]) -> Next | Done:
     job = work.job
-    more = f" {len(errors) - 1:,} more commands failed; see the job's errors." if len(errors) > 1 else ""
+    more = f" {len(errors):,} commands failed; see the job's errors." if len(errors) > 1 else ""
     stored = "The rest of the file was not stored." if job.changeset.applied else "Nothing was stored."
     message = f"{errors[0].message}{more} {stored}"
     if request.finalization:
