@@ -221,10 +221,11 @@ def _own_fields(known: Metamodel, entry: AnyType, given: Definition) -> dict[str
     match entry:
         case AssetType():
             statuses = [status.id for status in given.statuses] if given.statuses is not None else given.status_ids
+            status_ids = dict.fromkeys(known.require(Status, status).id for status in statuses or ())
             parent = resolved(AssetType, given.parent_id, given.parent) or entry.parent
             return {
                 "parent": parent or (None if is_built_in(entry) else known.require(AssetType, "PUBLIC_ID:Asset").id),
-                "statuses": statuses if statuses is None else tuple({resolved(Status, s): None for s in statuses}),
+                "statuses": None if statuses is None else tuple(status_ids),
             }
         case DomainType():
             return {"parent": resolved(DomainType, given.parent_id, given.parent)}
