@@ -22,7 +22,7 @@ def written(path: Path | None) -> Iterator[TextIO]:
             output.detach()
         return
     if path.exists() and not path.is_file():
-        raise Invalid(f"{path} is not a regular file. Leave --output out to write to standard output.")
+        raise Invalid(f"{path} is not a regular file. Without --output, an export goes to standard output.")
     if not path.parent.is_dir():
         raise Invalid(f"There is no folder {path.parent}. Create it first.")
     partial = path.with_name(f".{path.name}.{token_hex(4)}")

@@ -93,14 +93,3 @@ def _watch_progress(service: Service, job: Fields) -> Fields:
         for state in service.watch(job):
             progress.update(task, completed=state["progressPercentage"])
     return state
-
-
-def report(jobs: Sequence[Fields], as_json: bool) -> None:
-    """Says how the jobs ended, and exits with 1 unless all succeeded."""
-    if as_json:
-        print_json(jobs[0] if len(jobs) == 1 else jobs)
-    else:
-        for job in jobs:
-            say(f"{job['name']}: {job['message']} (job {job['id']})", None if job["result"] == "SUCCESS" else "red")
-    if any(job["result"] != "SUCCESS" for job in jobs):
-        raise typer.Exit(1)

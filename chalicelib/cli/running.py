@@ -1,21 +1,20 @@
 """Running an integration from the command line, and printing what a job found."""
 
-import time
 from collections.abc import Sequence
 from enum import StrEnum
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Annotated
 
 import typer
 
 from chalicelib.cli.diff import print_changes
-from chalicelib.cli.output import print_json, remark, say, wait_for
-from chalicelib.cli.service import EmbeddedService, Fields, Refused, Service, segment
+from chalicelib.cli.outcomes import await_notice, changes_of
+from chalicelib.cli.output import print_json, say, wait_for
+from chalicelib.cli.service import Fields, Service, segment
 
 # 1 is a failure and 2 a wrong call.
 DRIFT_EXIT = 3
 FINDINGS_SHOWN = 200
-_NOTICE_SECONDS = 20
 _COLOURS = {"breaking": "red", "problem": "red", "added": "green", "restored": "green", "summary": None}
 
 
@@ -61,7 +60,7 @@ def report_run(
     style = Format.json if as_json else style
     if style == Format.text and job["message"].startswith("Dry run") and not (report["findings"] or report["omitted"]):
         # What a sync of records would write is no drift, but is what its dry run is for.
-        print_changes(islice(service.results(f"/v1/jobs/{job['id']}/changes"), limit), when_empty=None)
+        print_changes(islice(changes_of(service, job), limit), when_empty=None)
     print_report(report, style, job)
     await_notice(service, job)
     if job["result"] != "SUCCESS":
@@ -87,23 +86,6 @@ def print_report(report: Fields, style: Format, job: Fields) -> None:
         return
     for sort, line in text_lines(msgspec.convert(report, Report)):
         say(line, _COLOURS.get(sort, "yellow"))
-
-
-def await_notice(service: Service, job: Fields) -> None:
-    """Embedded, a job's notification is sent by this process, so it must not end first."""
-    if not isinstance(service, EmbeddedService):
-        return
-    from chalicelib.jobs.notifications.notices import notice_id
-
-    try:
-        notice = service.call("GET", f"/rest/2.0/jobs/{notice_id(job['id'])}")
-    except Refused:  # Nobody is to be told.
-        return
-    patience = time.monotonic() + _NOTICE_SECONDS
-    *_, state = notice, *takewhile(lambda _: time.monotonic() < patience, service.watch(notice))
-    if state["result"] != "SUCCESS":
-        cause = state["message"] or "Not delivered yet. `stocktake serve` would keep trying."
-        remark(f"Notification: {cause}")
 
 
 def exit_on_drift(report: Fields, fail_on: FailOn | None) -> None:

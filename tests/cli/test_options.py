@@ -33,6 +33,15 @@ def test_a_dry_run_of_a_small_command_changes_nothing(run, sqlite):
     assert "paused" in run("integrations")
 
 
+def test_a_dry_run_of_an_approval_lists_what_would_go(run):
+    run("import", tables("a"), "--sync", "db")
+    run("import", [], "--sync", "db", fails=True)
+    (hold,) = run("holds", "--json")
+
+    assert run("approve", hold["id"], "--dry-run").startswith("removed  Table a\n")
+    assert [change["name"] for change in run("approve", hold["id"], "--dry-run", "--json")["changes"]] == ["a"]
+
+
 def test_a_dry_run_does_not_cancel(tmp_path):
     api = Stepper(tmp_path).api
     job = api.load(tables("a"), wait=False)

@@ -4,8 +4,8 @@ import typer
 
 from chalicelib.cli.app import DryRun, Json, app
 from chalicelib.cli.connecting import connected
-from chalicelib.cli.output import counted, print_json, print_table, report, show, wait_for
-from chalicelib.cli.running import await_notice
+from chalicelib.cli.outcomes import conclude
+from chalicelib.cli.output import counted, print_json, print_table, show
 from chalicelib.cli.service import Fields, Service, segment
 from chalicelib.errors import NotFound
 
@@ -42,9 +42,7 @@ def approve(service: Service, hold: HoldId, dry_run: DryRun = False, as_json: Js
     Example: stocktake approve 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
     """
     job = service.call("POST", f"/v1/holds/{segment(hold)}/approve", body={"dryRun": dry_run})
-    ended = wait_for(service, job)
-    await_notice(service, ended)
-    report([ended], as_json)
+    conclude(service, [job], as_json, dry_run)
 
 
 @app.command()

@@ -8,9 +8,9 @@ import typer
 
 from chalicelib.cli.app import DryRun, Json, app
 from chalicelib.cli.connecting import connected
-from chalicelib.cli.diff import print_changes
-from chalicelib.cli.output import report, say, wait_for
-from chalicelib.cli.running import FailOn, FailOnOption, await_notice, drift_of, exit_on_drift
+from chalicelib.cli.outcomes import conclude
+from chalicelib.cli.output import wait_for
+from chalicelib.cli.running import FailOn, FailOnOption, drift_of, exit_on_drift
 from chalicelib.cli.service import Fields, Service, segment
 from chalicelib.cli.uploading import file_fields, file_pieces
 from chalicelib.errors import Invalid, StocktakeError
@@ -29,7 +29,6 @@ class Format(StrEnum):
 
 
 _STRATEGIES = {Missing.remove: "REMOVE_RESOURCES", Missing.mark: "CHANGE_STATUS", Missing.ignore: "IGNORE"}
-_ERRORS_SHOWN = 100
 _FORMATS = dict.fromkeys((".csv", ".tsv", ".txt"), Format.csv) | dict.fromkeys(
     (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Format.excel
 )
@@ -107,15 +106,7 @@ class _Import:
             self._run("/finalize/job", {"finalizationStrategy": strategy, "force": force})
 
     def report(self, as_json: bool, fail_on: FailOn | None) -> None:
-        if self._dry_run and as_json:
-            self._jobs = [{**job, "changes": list(self._changes(job))} for job in self._jobs]
-        elif self._dry_run:
-            print_changes((change for job in self._jobs for change in self._changes(job)), when_empty=None)
-        for job in self._jobs:
-            if not as_json:
-                self._print_errors(job)
-            await_notice(self._service, job)
-        report(self._jobs, as_json)
+        conclude(self._service, self._jobs, as_json, self._dry_run)
         for job in self._jobs if fail_on else ():
             exit_on_drift(drift_of(self._service, job["id"]), fail_on)
 
@@ -124,16 +115,6 @@ class _Import:
             form = {**form, "simulation": True, "restsOn": ",".join(job["id"] for job in self._jobs) or None}
         self._jobs.append(wait_for(self._service, self._service.call("POST", self._base + path, form=form)))
         return self._jobs[-1]
-
-    def _print_errors(self, job: Fields) -> None:
-        if job["result"] == "SUCCESS":
-            return
-        for error in self._service.first(_ERRORS_SHOWN, f"/rest/2.0/import/results/{job['id']}/errors"):
-            if error["errorMessage"] not in job["message"]:
-                say(error["errorMessage"], "yellow")
-
-    def _changes(self, job: Fields) -> Iterator[Fields]:
-        return self._service.results(f"/v1/jobs/{job['id']}/changes")
 
 
 def _template_text(template: Path) -> str:

@@ -4,7 +4,7 @@ import typer
 
 from chalicelib.cli.app import Json, app
 from chalicelib.cli.connecting import connected
-from chalicelib.cli.output import report, wait_for
+from chalicelib.cli.outcomes import conclude
 from chalicelib.cli.service import Service
 
 
@@ -19,4 +19,4 @@ def notify(
 
     Example: stocktake notify warehouse
     """
-    report([wait_for(service, service.call("POST", "/v1/notify/test", body={"integration": name}))], as_json)
+    conclude(service, [service.call("POST", "/v1/notify/test", body={"integration": name})], as_json)

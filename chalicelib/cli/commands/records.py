@@ -7,7 +7,9 @@ import typer
 
 from chalicelib.cli.app import DryRun, Json, Limit, app
 from chalicelib.cli.connecting import connected
-from chalicelib.cli.output import counted, print_json, report, say, show, show_table, wait_for, when
+from chalicelib.cli.files import written
+from chalicelib.cli.outcomes import conclude
+from chalicelib.cli.output import counted, print_json, say, show, show_table, wait_for, when
 from chalicelib.cli.service import Fields, Service, segment
 from chalicelib.errors import Invalid
 
@@ -72,7 +74,8 @@ def export_links(
     from chalicelib.integrations.records.link_file import write_links
 
     found = [(link["a"], link["b"]) for link in service.results(_path(name, "links")) if not link["deleted"]]
-    file.write_bytes(write_links(found))
+    with written(file) as output:
+        output.buffer.write(write_links(found))
     show({"links": len(found)}, as_json, f"Wrote {counted(len(found), 'link')} to {file}.")
 
 
@@ -96,7 +99,8 @@ def import_links(
     given = [{"a": a, "b": b} for a, b in read_links(file.read_bytes())]
     parts = (given[start : start + _IMPORTED_AT_ONCE] for start in range(0, len(given), _IMPORTED_AT_ONCE))
     bodies = ({"links": part, "dryRun": dry_run} for part in parts)
-    report([wait_for(service, service.call("POST", _path(name, "links"), body=body)) for body in bodies], as_json)
+    jobs = [wait_for(service, service.call("POST", _path(name, "links"), body=body)) for body in bodies]
+    conclude(service, jobs, as_json, dry_run)
 
 
 @records.command()
@@ -208,7 +212,7 @@ def reset_links(service: Service, name: Name, dry_run: DryRun = False, as_json: 
 
     Example: stocktake records reset-links contacts
     """
-    report([wait_for(service, service.call("DELETE", _path(name, "links"), query={"dryRun": dry_run}))], as_json)
+    conclude(service, [service.call("DELETE", _path(name, "links"), query={"dryRun": dry_run})], as_json, dry_run)
 
 
 def _path(name: str, what: str) -> str:
@@ -216,7 +220,7 @@ def _path(name: str, what: str) -> str:
 
 
 def _start(service: Service, path: str, body: Fields, as_json: bool) -> None:
-    report([wait_for(service, service.call("POST", path, body=body))], as_json)
+    conclude(service, [service.call("POST", path, body=body)], as_json, body["dryRun"])
 
 
 def _end(end: Fields) -> str:

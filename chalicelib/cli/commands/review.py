@@ -8,8 +8,8 @@ from chalicelib.cli.app import DryRun, Json, Limit, app
 from chalicelib.cli.commands.jobs import JobId
 from chalicelib.cli.connecting import connected
 from chalicelib.cli.diff import print_changes
-from chalicelib.cli.output import print_json, print_table, report, say, show_table, wait_for, when
-from chalicelib.cli.running import await_notice
+from chalicelib.cli.outcomes import conclude
+from chalicelib.cli.output import print_json, print_table, say, show_table, when
 from chalicelib.cli.service import Service, segment
 from chalicelib.errors import Invalid, NotFound
 
@@ -31,14 +31,7 @@ def undo(
     Example: stocktake undo 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21 --cycle
     """
     started = service.call("POST", f"/v1/jobs/{segment(job)}/undo", body={"cycle": cycle, "dryRun": dry_run})
-    ended = wait_for(service, started)
-    if not as_json:
-        if dry_run:
-            print_changes(service.results(f"/v1/jobs/{ended['id']}/changes"))
-        for left in service.results(f"/rest/2.0/import/results/{ended['id']}/errors"):
-            say(left["errorMessage"], "yellow")
-    await_notice(service, ended)
-    report([ended], as_json)
+    conclude(service, [started], as_json, dry_run)
 
 
 @app.command()
