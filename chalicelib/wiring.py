@@ -93,6 +93,6 @@ def lambda_ports() -> Ports:
 
 def _opened(ports: Ports) -> Ports:
     # A plan allocates millions of objects and no cycles, so frequent collection only costs time.
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(1_000_000, 10, 10)
     open_store(ports)
     return ports

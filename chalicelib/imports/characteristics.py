@@ -31,36 +31,55 @@ class Characteristics:
         self._metamodel = references.draft.metamodel
         self._options = options
         self._attribute_types: dict[str, AttributeType] = {}
-        self._read: dict[object, tuple[AttributeType, tuple[Value, ...]]] = {}
+        self._read: dict[object, tuple[str, tuple[Value, ...]]] = {}
         self._keys: dict[tuple[str, str], RelationKey] = {}
         self._fitting: set[tuple[RelationKey, str, str]] = set()
 
     def attributes(self, held: Attributes, given: AttributeValues) -> Attributes:
         supplied: Attributes = {}
         for name, entries in given.items():
-            # Types, flags and positions repeat from asset to asset.
-            key: object = None if entries else name
-            if len(entries) == 1 and entries[0].values is None:
-                # With its class, since 1 and true would be the same key.
+            # Types, flags and positions repeat from asset to asset. The class is in the key, since 1 equals true.
+            if not entries:
+                if not held and name in self._attribute_types:
+                    continue
+                key: object = name
+            elif len(entries) == 1 and entries[0].values is None:
                 key = name, (value := entries[0].value), value.__class__
-            if (read := self._read.get(key)) is None:
-                attribute_type = self._attribute_types.get(name) or self._metamodel.require(AttributeType, name)
-                self._attribute_types[name] = attribute_type
-                read = attribute_type, _values(attribute_type, entries)
-                if key is not None:
-                    self._read[key] = read
-            attribute_type, values = read
+            else:
+                key = None
+            type_id, values = self._read.get(key) or self._read_values(name, entries, key)
             # One command may name a type twice: by id and by name.
-            if attribute_type.id in supplied or len(values) > 1:
-                values = _within_limit(attribute_type, supplied.get(attribute_type.id, ()) + values)
-            supplied[attribute_type.id] = values
+            supplied[type_id] = (
+                self._within_limit(type_id, supplied[type_id] + values) if type_id in supplied else values
+            )
         if self._options.attributes_action == "ADD_OR_IGNORE":
-            for type_id, values in supplied.items():
-                present = held.get(type_id, ())
-                limit = self._metamodel.require(AttributeType, type_id).max_cardinality
-                supplied[type_id] = tuple(dict.fromkeys(present + values))[: limit and max(limit, len(present))]
-        merged = held | supplied
+            supplied = {
+                type_id: self._added(type_id, held.get(type_id, ()), values) for type_id, values in supplied.items()
+            }
+        merged = held | supplied if held else supplied
         return merged if all(merged.values()) else {type_id: values for type_id, values in merged.items() if values}
+
+    def _read_values(self, name: str, entries: list[AttributeValue], key: object) -> tuple[str, tuple[Value, ...]]:
+        attribute_type = self._attribute_types.get(name) or self._metamodel.require(AttributeType, name)
+        self._attribute_types[name] = attribute_type
+        values = _values(attribute_type, entries)
+        read = attribute_type.id, self._within_limit(attribute_type.id, values) if len(values) > 1 else values
+        if key is not None:
+            self._read[key] = read
+        return read
+
+    def _within_limit(self, type_id: str, values: tuple[Value, ...]) -> tuple[Value, ...]:
+        attribute_type, distinct = self._metamodel.require(AttributeType, type_id), tuple(dict.fromkeys(values))
+        limit = attribute_type.max_cardinality
+        if limit is not None and len(distinct) > limit:
+            raise Invalid(
+                f"Attribute {attribute_type.name!r} takes at most {limit}, and {len(distinct)} values were given."
+            )
+        return distinct
+
+    def _added(self, type_id: str, present: tuple[Value, ...], values: tuple[Value, ...]) -> tuple[Value, ...]:
+        limit = self._metamodel.require(AttributeType, type_id).max_cardinality
+        return tuple(dict.fromkeys(present + values))[: limit and max(limit, len(present))]
 
     def responsibilities(self, held: dict[str, tuple[str, ...]], given: Responsibilities) -> dict[str, tuple[str, ...]]:
         supplied: dict[str, set[str]] = {}
@@ -157,13 +176,3 @@ def _values(attribute_type: AttributeType, entries: Sequence[AttributeValue]) ->
     if attribute_type.kind == "MULTI_VALUE_LIST":
         return (typed_value(attribute_type, given),) if given else ()
     return tuple([typed_value(attribute_type, item) for item in given])
-
-
-def _within_limit(attribute_type: AttributeType, values: tuple[Value, ...]) -> tuple[Value, ...]:
-    distinct = tuple(dict.fromkeys(values))
-    limit = attribute_type.max_cardinality
-    if limit is not None and len(distinct) > limit:
-        raise Invalid(
-            f"Attribute {attribute_type.name!r} takes at most {limit}, and {len(distinct)} values were given."
-        )
-    return distinct
