@@ -2,12 +2,14 @@
 
 import re
 
+import msgspec
 import typer.main
 
 from chalicelib.api.routing import load_routes
 from chalicelib.cli.integrations_file import read_integrations
 from chalicelib.cli.main import load_commands
-from chalicelib.integrations.kinds import parse_settings
+from chalicelib.integrations.kinds import kind_named, parse_settings
+from infra.stage import Stage
 from tests.support.manual import PAGES, blocks
 
 MANUAL = "\n".join(PAGES.values())
@@ -86,6 +88,23 @@ def test_every_command_in_the_manual_exists_with_its_options():
         options = {word.partition("=")[0] for word in line.split() if word.startswith("--")} - {"--help"}
         named = [name for name in known if f"{line} ".startswith(f"{name} ") or name.startswith(f"{line.strip()} ")]
         assert any(options <= known[name] for name in named), line
+
+
+def setting_names(described):
+    if isinstance(described, msgspec.inspect.StructType):
+        yield from (field.encode_name for field in described.fields)
+    inner = [getattr(described, part) for part in ("type", "item_type", "value_type") if hasattr(described, part)]
+    inner += [*getattr(described, "types", ()), *(field.type for field in getattr(described, "fields", ()))]
+    for each in inner:
+        yield from setting_names(each)
+
+
+def test_every_setting_is_documented():
+    shapes = [Stage, *(kind_named(name).settings for name in ("database", "s3", "knowledgeCatalog", "records"))]
+    names = {name for shape in shapes for name in setting_names(msgspec.inspect.type_info(shape))}
+    written = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", MANUAL.replace("```", "`")))))
+
+    assert len(names) > 80 and sorted(names - written) == []
 
 
 def test_every_link_leads_somewhere():

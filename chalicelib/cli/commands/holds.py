@@ -27,11 +27,13 @@ def holds(
     if as_json:
         print_json(found)
     elif hold:
+        # A hold of records has no assets, yet approving it deletes.
+        preview = f"To see what approving would do: stocktake approve {hold} --dry-run"
         assets = ((asset["name"], asset["type"]["name"], asset["id"]) for asset in found)
-        print_table(("NAME", "TYPE", "ID"), assets, "All its assets have been seen since.")
+        print_table(("NAME", "TYPE", "ID"), assets, f"It lists no asset. {preview}")
     else:
         rows = ((entry["id"], entry["synchronizationId"], entry["count"], entry["reason"]) for entry in found)
-        print_table(("HOLD", "SYNCHRONIZATION", "ASSETS", "REASON"), rows, "Nothing is held.")
+        print_table(("HOLD", "SYNCHRONIZATION", "AT STAKE", "REASON"), rows, "Nothing is held.")
 
 
 @app.command()
@@ -53,8 +55,8 @@ def dismiss(service: Service, hold: HoldId, dry_run: DryRun = False, as_json: Js
     Example: stocktake dismiss 6f1c0c5e-52b1-4c0b-9d3e-0a4f4e1d7b21
     """
     dismissed = _open_hold(service, hold) if dry_run else service.call("POST", f"/v1/holds/{segment(hold)}/dismiss")
-    kept = f"{dismissed['count']:,} assets of {dismissed['synchronizationId']}"
-    show(dismissed, as_json, f"{'Would dismiss' if dry_run else 'Dismissed'} the hold. {kept} stay as they are.")
+    verb = "Would dismiss" if dry_run else "Dismissed"
+    show(dismissed, as_json, f"{verb} the hold of {dismissed['synchronizationId']}. Nothing is taken away.")
 
 
 @app.command()
