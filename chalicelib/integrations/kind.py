@@ -104,5 +104,7 @@ class Kind(Generic[S]):
     workflow: str = "run"
     # If set, all runs of this kind take turns in the queue so named.
     shared_queue: str | None = None
+    # Whether a change of settings can pass assets from one scope to another.
+    scopes_overlap: bool = False
     # How many scopes are read at once.
     parallel_scopes: int = 8

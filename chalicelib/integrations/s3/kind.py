@@ -36,6 +36,7 @@ KIND = Kind(
     clean_up=_clean_up,
     workflow="s3",
     shared_queue="s3",
+    scopes_overlap=True,
     # Scopes share the directories above their paths, which the first to reach one makes.
     parallel_scopes=1,
 )

@@ -40,8 +40,6 @@ def read(work: Work) -> Next:
         raise Invalid(planned.unreadable)
     if not planned.absent and (pause := _read_source(work, planned.scope)):
         return pause
-    if planned.unproven:
-        job.request["finalization"].setdefault("thresholds", {})["marking"] = True
     return _open_cycle(work)
 
 

@@ -6,8 +6,10 @@ The plan lies in blobs and children's ids are derived, so the run's row does not
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 import msgspec
 
@@ -138,7 +140,7 @@ def _start(work: Work, number: int, plan: Callable[[int], PlannedScope]) -> None
         "scope",
         run.notes["firstStep"],
         sync_id,
-        run.notes["terms"] | {"restsOn": [child_id(run, other) for other in rests_on]},
+        _terms(work, planned) | {"restsOn": [child_id(run, other) for other in rests_on]},
         id=child_id(run, number),
         type="SCOPE",
         name=f"{run.integration}: {scope}"[:300],
@@ -149,6 +151,15 @@ def _start(work: Work, number: int, plan: Callable[[int], PlannedScope]) -> None
         notes={"number": number, "scope": scope[:1000], "absent": planned.absent and planned.absent[:300]},
     )
     enqueue(work.ports, child)
+
+
+def _terms(work: Work, planned: PlannedScope) -> dict[str, Any]:
+    """Marking is guarded where what seems gone may be hidden, or may now belong to a scope that has failed."""
+    notes = work.job.notes
+    terms: dict[str, Any] = deepcopy(notes["terms"])
+    if planned.unproven or (planned.absent and "failed" in notes.get("outcomes", {}) and kind_of(work).scopes_overlap):
+        terms["finalization"].setdefault("thresholds", {})["marking"] = True
+    return terms
 
 
 def _collect(work: Work, planned: Callable[[int], PlannedScope]) -> dict[int, Job]:

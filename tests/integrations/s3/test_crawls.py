@@ -341,3 +341,15 @@ def test_a_dry_run_of_unsaved_settings_leaves_nothing_in_glue(lake):
 
     assert job["counts"]["added"]
     assert (lake.glue.crawlers, lake.glue.databases) == ({}, {})
+
+
+def test_a_renamed_crawler_that_fails_marks_nothing_that_it_had_under_its_old_name(synced):
+    synced.put(crawlers=[CRAWLER], crawlWith="glue")
+    synced.glue.endings["s3://lake/in/"] = "FAILED"
+
+    assert "1 failed, 1 held" in synced.run()["message"]
+    assert synced.missing() == []
+
+    synced.glue.endings.clear()
+    synced.sync()
+    assert (synced.missing(), synced.api.holds()) == ([], [])
