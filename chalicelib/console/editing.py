@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from chalicelib.api.dry_runs import DryRunQuery
 from chalicelib.api.http import Reply
-from chalicelib.api.routes.integrations import DryRunQuery, put_integration
+from chalicelib.api.routes.integrations import put_integration
 from chalicelib.console.forms.shapes import Shape
 from chalicelib.console.forms.values import Posted
 from chalicelib.console.health import integration_health
@@ -41,9 +42,9 @@ def serve_form(
 
 
 def merged(entry: Values, shape: Shape, typed: Values) -> Values:
-    """The settings with the form's part replaced."""
+    """The settings with the form's part replaced. A form cannot show an empty `notify`, which means to tell nobody."""
     edited = {member.key for member in shape.members}
-    return {key: value for key, value in entry.items() if key not in edited} | typed
+    return {key: value for key, value in entry.items() if key not in edited or value == {}} | typed
 
 
 def save(visit: Visit, name: str, entry: Values, view: str | None = None) -> Reply:

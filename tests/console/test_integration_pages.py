@@ -157,6 +157,29 @@ def test_the_schema_list_is_refreshed_and_shows_how_each_synced(embedded, admin,
     assert len(missing(embedded.api)) == 6
 
 
+def test_a_schema_that_has_left_the_source_is_not_shown_as_healthy(embedded, admin, postgres):
+    api, url = embedded.api, f"{SHOP}?view=schemas"
+    postgres.execute("CREATE SCHEMA one; CREATE SCHEMA two")
+    put(api, kind="database", url=postgres.url)
+    run(api)
+    postgres.execute("DROP SCHEMA one")
+    run(api)
+    assert re.search("one Gone from the source .* two Healthy", admin.get(url).text)
+
+    postgres.execute("DROP SCHEMA two")
+    api.wait(api.post("/v1/integrations/shop/probes/schemas", {}))
+    assert re.search("public Healthy .* two Gone from the source", admin.get(url).text)
+
+
+def test_saving_the_settings_does_not_start_notifying_for_one_that_tells_nobody(embedded, admin):
+    url = f"{SHOP}?view=settings"
+    put(embedded.api, kind="database", url="postgresql://reader@127.0.0.1/sales", notify={})
+
+    admin.post(url, admin.get(url).form("url"), action="save", community="Sales")
+
+    assert settings(embedded.api).items() >= {"notify": {}, "community": "Sales"}.items()
+
+
 def test_a_schedule_is_previewed_saved_paused_and_cleared(embedded, admin, shop):
     url, api = f"{SHOP}?view=schedule", embedded.api
     typed = {
@@ -209,6 +232,8 @@ def test_held_deletions_of_records_are_approved_like_other_holds(embedded, admin
 
     assert "shop / records is waiting to delete 1 record" in admin.get(SHOP).text
     assert "Delete 1 record?" in admin.get(hold).text
+    assert "Record 1 of side B" in ended(embedded, admin, admin.post(hold, action="preview")).text
+    assert len(b.rows()) == 2
     assert "Removed Record 1 of side B" in ended(embedded, admin, admin.post(hold, action="approve")).text
     assert b.database.query("SELECT name FROM contacts") == [("n2",)]
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from chalicelib.api.dry_runs import FOR_REAL
-from chalicelib.api.dry_runs import DryRunQuery as DryRunQuery
+from chalicelib.api.dry_runs import FOR_REAL, DryRunQuery
 from chalicelib.api.job_view import JobView, job_view
 from chalicelib.api.lists import CursorPage, CursorQuery, Fields, cursor_page, each
 from chalicelib.api.routing import Call, route

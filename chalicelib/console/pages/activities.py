@@ -42,6 +42,7 @@ def activity(visit: Visit, job_id: str) -> Reply:
         answer = visit.api(get_answer, job.id).answer if job.result == "SUCCESS" else None
         return visit.show("probe.html", job=job, answer=answer)
     counts = {kind: count for kind, count in kinds_in(job.changeset.tally).items() if count}
+    sync_id, integration = job.acts_on
     errors = listed(enumerate(read_errors(ports, job)), lambda entry: f"{entry[0]:09}")
     return visit.show(
         "activity.html",
@@ -51,7 +52,7 @@ def activity(visit: Visit, job_id: str) -> Reply:
         warnings=read_log(ports.blobs, job).warnings,
         scopes=visit.page_of(paged_children(ports, job).map(lambda scope: (scope, scope_view(ports, scope))), "scopes"),
         is_held=is_held(ports, job),
-        may_steer=visit.may(undo, job.sync_id) and (not job.integration or visit.key.has_role("admin")),
+        may_steer=visit.may(undo, sync_id) and (not integration or visit.key.has_role("admin")),
         live=not job.is_finished,
         **_changes(visit, job),
         **_findings(visit, job, counts),

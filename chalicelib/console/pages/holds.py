@@ -31,8 +31,8 @@ def hold(visit: Visit, hold_id: str) -> Reply:
 @page("POST", "/holds/{hold_id}")
 def decide(visit: Visit, hold_id: str) -> Reply:
     match visit.form.get("action"):
-        case "approve":
-            return watch(visit, visit.api(approve_hold, hold_id, ApprovalBody()))
+        case "approve" | "preview" as action:
+            return watch(visit, visit.api(approve_hold, hold_id, ApprovalBody(dry_run=action == "preview")))
         case "dismiss":
             visit.api(dismiss_hold, hold_id)
             return redirect(visit.url("holds", done="dismissed"))

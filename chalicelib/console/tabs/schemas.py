@@ -8,6 +8,7 @@ import msgspec
 
 from chalicelib.api.http import Reply
 from chalicelib.api.routes.integrations import Answer, ProbeBody, latest_answer, start_probe
+from chalicelib.console import states
 from chalicelib.console.editing import Action, Values, save, serve_form, show_tab
 from chalicelib.console.forms.shapes import Shape, shape_of
 from chalicelib.console.health import Health, sync_health
@@ -19,7 +20,7 @@ from chalicelib.integrations.database.rules import SchemaRules
 from chalicelib.integrations.database.settings import MAX_RULES, Rule
 from chalicelib.integrations.database.source import SCHEMAS_STAGE
 from chalicelib.integrations.kinds import parse_settings
-from chalicelib.integrations.scopes import known_scopes, sync_id_of
+from chalicelib.integrations.scopes import GONE, known_scopes, sync_id_of
 from chalicelib.integrations.stored import Integration
 from chalicelib.jobs.job import load_job
 from chalicelib.ports.paging import listed
@@ -33,6 +34,7 @@ class SchemaLine:
     rules: int
     # None until it has been synced.
     health: Health | None
+    is_gone: bool
 
 
 def serve_list(visit: Visit, integration: Integration) -> Reply:
@@ -47,7 +49,9 @@ def serve_list(visit: Visit, integration: Integration) -> Reply:
     def line(schema: str) -> SchemaLine:
         marker = load_marker(ports.rows, sync_id_of(name, schema))
         health = sync_health(ports, marker) if marker else None
-        return SchemaLine(schema, _key_of(integration, schema), len(rules.of(schema).rules), health)
+        return SchemaLine(
+            schema, _key_of(integration, schema), len(rules.of(schema).rules), health, _is_gone(schema, health, listing)
+        )
 
     return show_tab(
         visit,
@@ -55,6 +59,7 @@ def serve_list(visit: Visit, integration: Integration) -> Reply:
         "schemas.html",
         schemas=visit.page_of(listed(names, str).map(line)),
         listing=listing,
+        gone=states.GONE,
         entries=_entries(integration),
         probe=probe,
         live=bool(probe and not probe.is_finished),
@@ -88,6 +93,16 @@ def serve_rules(visit: Visit, integration: Integration) -> Reply:
     show = partial(show_tab, visit, integration, "rules.html", schema=schema, key=key, entries=entries)
     actions: dict[str, Action] = {"save": store, "forget": forget, "preview": preview, "borrow": borrow}
     return serve_form(visit, Shape("group", members=(rules,)), {"rules": saved}, show, actions)
+
+
+def _is_gone(schema: str, health: Health | None, listing: Answer | None) -> bool:
+    """By the later of its last sync and the list. One that is held may only be hidden."""
+    if health and health.badge == states.HELD:
+        return False
+    last = health.last if health else None
+    if listing and (last is None or last.created_on < (listing.answered_on or 0)):
+        return all(listed["name"] != schema for listed in listing.answer["schemas"])
+    return last is not None and last.notes.get("absent") == GONE
 
 
 def _entries(integration: Integration) -> dict[str, Any]:
