@@ -65,7 +65,7 @@ def create_key(ports: Ports, name: str, role: Role, sync_prefix: str | None = No
         for kind in (Key, _KeyByDigest)
     ]
     try:
-        if _provided(ports, name):
+        if find_key(ports, name):
             raise Conflict
         commit(ports.rows, *copies)
     except Conflict:

@@ -119,3 +119,10 @@ def test_the_provided_admin_key_replaces_a_stored_one_and_cannot_be_revoked(tmp_
     with embedded_home(tmp_path, STOCKTAKE_ADMIN_KEY=f"{ADMIN_KEY}\n") as home:
         assert status_of(home.client(first).names) == 401
         assert status_of(home.api.call, "DELETE", "/v1/keys/admin") == 400
+
+
+def test_a_dry_run_refuses_a_name_that_is_taken(embedded):
+    new_key(embedded)
+    body = {"name": "nightly", "role": "reader"}
+
+    assert status_of(embedded.api.call, "POST", "/v1/keys", body=body, query={"dryRun": "true"}) == 409
