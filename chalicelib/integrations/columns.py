@@ -1,11 +1,17 @@
 """Nested types as Column assets, in the three column modes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 import msgspec
 
+from chalicelib.imports.commands import AssetRef, Relations
+from chalicelib.integrations.naming import column_name
+
 ColumnMode = Literal["parentOnly", "parentAndNested", "flatten"]
+
+_IN_TABLE = "Column is part of Table:TARGET"
+_IN_COLUMN = "Column contains Column:SOURCE"
 
 
 class Field(msgspec.Struct, frozen=True):
@@ -37,6 +43,19 @@ def columns_of(fields: Iterable[Field], mode: ColumnMode) -> list[Column]:
         leaves = (column for column in columns if not column.field.children)
         return [Column(leaf.field, leaf.path, position) for position, leaf in enumerate(leaves, 1)]
     return list(columns)
+
+
+def containment(table: str, ref: Callable[[str], AssetRef]) -> Callable[[Column], Relations]:
+    """Gives each column of the table at this path its relation to what contains it."""
+    in_table: Relations = {_IN_TABLE: [ref(table)]}
+
+    def relations(column: Column) -> Relations:
+        # A nested field lists both keys, since its parent changes with the column mode.
+        if column.parent:
+            return {_IN_TABLE: [], _IN_COLUMN: [ref(column_name(table, *column.parent))]}
+        return in_table if len(column.path) == 1 else {**in_table, _IN_COLUMN: []}
+
+    return relations
 
 
 def _walk(fields: Iterable[Field], parent: tuple[str, ...]) -> Iterator[Column]:

@@ -16,6 +16,7 @@ from chalicelib.imports.commands import (
     Relations,
     TypeRef,
 )
+from chalicelib.integrations.columns import containment
 from chalicelib.integrations.kind import Context, Page
 from chalicelib.integrations.knowledge_catalog.aspects import AspectMappings
 from chalicelib.integrations.knowledge_catalog.fetching import Fetched
@@ -32,8 +33,6 @@ _IN_DATABASE = "Technology Asset has Schema:SOURCE"
 _IN_SCHEMA = "Schema contains Table:SOURCE"
 # MySQL has no schemas.
 _TABLE_IN_DATABASE = "Table is part of Database:TARGET"
-_IN_TABLE = "Column is part of Table:TARGET"
-_IN_COLUMN = "Column contains Column:SOURCE"
 
 
 def source_path(site: Site, names: Sequence[str]) -> str:
@@ -140,7 +139,7 @@ class Assets:
         self, page: Page, table: str, domain: DomainRef, columns: list[TableColumn], fetched: Fetched
     ) -> list[Command]:
         commands: list[Command] = []
-        in_table = {_IN_TABLE: [self.ref(table)]}
+        within = containment(table, self.ref)
         untagged = self._aspects.values("Column", {}, page.warnings)
         for found in columns:
             column = found.column
@@ -148,13 +147,9 @@ class Assets:
             mapped = untagged
             if found.aspects or partitioned:
                 mapped = self._aspects.values("Column", found.aspects, page.warnings, partitioned)
-            relations = in_table
-            if len(column.path) > 1:  # It has one parent, which depends on the mode.
-                parents = [self.ref(column_name(table, *column.parent))] if column.parent else []
-                relations = {_IN_TABLE: [] if parents else in_table[_IN_TABLE], _IN_COLUMN: parents}
             values = _overlaid(_column_values(found), mapped)
             path = column_name(table, *column.path)
-            commands.append(self.asset(path, column.field.name, "Column", domain, values, relations))
+            commands.append(self.asset(path, column.field.name, "Column", domain, values, within(column)))
         return commands
 
 

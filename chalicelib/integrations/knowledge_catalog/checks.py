@@ -12,6 +12,7 @@ from chalicelib.integrations.knowledge_catalog.dataplex import projects_of
 from chalicelib.integrations.knowledge_catalog.paths import Mappings
 from chalicelib.integrations.knowledge_catalog.places import Places
 from chalicelib.integrations.knowledge_catalog.settings import KnowledgeCatalog
+from chalicelib.integrations.settings import check_secret_setting
 
 # Old projects have their organization's domain in front.
 _PROJECT = re.compile(r"([a-z0-9.-]+:)?[a-z][a-z0-9-]*")
@@ -21,6 +22,7 @@ _LOCATION = re.compile(r"[a-z][a-z0-9-]*")
 def check_settings(context: Context[KnowledgeCatalog]) -> None:
     settings = context.settings
     _check_source(settings)
+    check_secret_setting(settings.secret)
     check_address("apiEndpoint", settings.api_endpoint)
     Mappings(settings.include, settings.exclude)
     AspectMappings(settings.aspects, load_metamodel(context.ports))

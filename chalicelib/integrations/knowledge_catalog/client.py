@@ -12,6 +12,7 @@ import urllib3
 
 from chalicelib import VERSION
 from chalicelib.errors import StocktakeError
+from chalicelib.integrations.headers import retry_after
 from chalicelib.integrations.kind import TryLater
 from chalicelib.integrations.knowledge_catalog.connections import pool_for
 from chalicelib.integrations.knowledge_catalog.credentials import Identity
@@ -112,8 +113,8 @@ class Client:
         return self._pool.urlopen("GET", url, redirect=False, headers=headers | {"Authorization": f"Bearer {token}"})
 
     def _back_off(self, reply: urllib3.BaseHTTPResponse, attempt: int) -> None:
-        asked = reply.headers.get("Retry-After", "")
-        pause = int(asked) if asked.isdecimal() else _backoff(attempt)
+        asked = retry_after(reply.headers)
+        pause = _backoff(attempt) if asked is None else asked.total_seconds()
         if pause > _LONGEST_PAUSE_SECONDS:
             raise TryLater(timedelta(seconds=min(pause, 900)))
         if reply.status == 429:  # The other threads would only be refused too.

@@ -15,7 +15,7 @@ from chalicelib.imports.commands import (
     Relations,
     TypeRef,
 )
-from chalicelib.integrations.columns import Column, ColumnMode, Field, columns_of
+from chalicelib.integrations.columns import Column, ColumnMode, Field, columns_of, containment
 from chalicelib.integrations.naming import attributes, child_name, column_name, escape, source_ref
 from chalicelib.integrations.s3.hive_types import UnparsableType, parse_type
 from chalicelib.integrations.s3.tables import SCHEME, Findings, Table, own_name, split_url
@@ -26,8 +26,6 @@ _FILE_IN = "Storage Container contains File:SOURCE"
 _GROUP_IN = "Directory contains File Group:SOURCE"
 _TABLE_IN_FILE = "File contains Table:SOURCE"
 _TABLE_IN_GROUP = "File Group contains Table:SOURCE"
-_IN_TABLE = "Column is part of Table:TARGET"
-_IN_COLUMN = "Column contains Column:SOURCE"
 _COLUMN = TypeRef(name="Column")
 
 
@@ -132,7 +130,7 @@ class Assets:
 
     def _columns(self, table: Table, path: str, name: str, problems: list[str]) -> Iterator[AssetCommand]:
         keys = {key.name.casefold() for key in table.partition_keys}
-        in_table: Relations = {_IN_TABLE: [self.ref(path)]}
+        within = containment(path, self.ref)
         room = MAX_NAME_LENGTH - max(len(path), len(name)) - len(self._integration)
         seen: set[tuple[str, ...]] = set()
         for column in columns_of(_fields(table, problems), self._mode):
@@ -142,12 +140,8 @@ class Assets:
             elif column.path not in seen and (column.parent is None or column.parent in seen):
                 seen.add(column.path)
                 self.text_size += len(column.field.type) + len(column.field.description)
-                relations = in_table
-                if len(column.path) > 1:  # Both keys, since a field changes its parent with the column mode.
-                    parent = [self.ref(path + _suffix(column.parent))] if column.parent else []
-                    relations = {_IN_TABLE: [] if parent else in_table[_IN_TABLE], _IN_COLUMN: parent}
                 values = _column_attributes(column, len(column.path) == 1 and column.field.name.casefold() in keys)
-                yield self._command(path + suffix, name + suffix, column.field.name, _COLUMN, values, relations)
+                yield self._command(path + suffix, name + suffix, column.field.name, _COLUMN, values, within(column))
 
 
 def _folder_of(location: str) -> str:

@@ -12,6 +12,7 @@ from urllib3.util import Url, parse_url
 
 from chalicelib.errors import Invalid
 from chalicelib.integrations.addresses import is_metadata_host
+from chalicelib.integrations.headers import retry_after
 
 _TIMEOUT = urllib3.Timeout(connect=5, read=15)
 _LAMBDA_RUNTIME_PORT = 9001
@@ -77,7 +78,7 @@ def post(text: str, body: bytes, headers: Mapping[str, str], on_aws: bool) -> No
             with _pool(url, host, address, port) as pool:
                 reply = pool.urlopen("POST", url.request_uri, body, headers, retries=False, preload_content=False)
                 reply.close()
-            return _judge(reply.status, reply.headers.get("Retry-After", ""))
+            return _judge(reply.status, reply.headers)
         except urllib3.exceptions.HTTPError as error:
             failure = type(error).__name__
     raise Undelivered(f"The webhook could not be reached ({failure}).")
@@ -89,9 +90,8 @@ def _pool(url: Url, host: str, address: str, port: int) -> urllib3.HTTPConnectio
     return urllib3.HTTPConnectionPool(address, port, timeout=_TIMEOUT)
 
 
-def _judge(status: int, retry_after: str) -> None:
+def _judge(status: int, headers: Mapping[str, str]) -> None:
     if status >= 500 or status in _PASSING_STATUSES:
-        seconds = int(retry_after) if retry_after.isdecimal() and len(retry_after) < 8 else 0
-        raise Undelivered(f"The webhook answered {status}.", timedelta(seconds=seconds))
+        raise Undelivered(f"The webhook answered {status}.", retry_after(headers) or timedelta())
     if status >= 300:
         raise Invalid(f"The webhook answered {status}{', and redirects are not followed' * (status < 400)}.")

@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from chalicelib.cli.service import Refused
 from chalicelib.errors import Invalid
 from chalicelib.integrations.knowledge_catalog.addresses import check_address, resource_manager_address
 from chalicelib.integrations.knowledge_catalog.credentials import Identity
@@ -115,3 +116,10 @@ def test_an_unsafe_address_is_refused(url, cause):
 def test_projects_are_listed_at_google_only_if_entries_are():
     assert resource_manager_address("https://dataplex.googleapis.com") == "https://cloudresourcemanager.googleapis.com"
     assert resource_manager_address("http://127.0.0.1:9") == "http://127.0.0.1:9"
+
+
+def test_a_key_pasted_in_place_of_its_secrets_name_is_not_repeated(gcp):
+    with pytest.raises(Refused, match="A secret's name takes") as refusal:
+        gcp.put(secret='{"private_key": "hunter2"}')
+
+    assert "hunter2" not in str(refusal.value)

@@ -6,8 +6,7 @@ A server's words may quote a record, and a URL may hold its id or key, so errors
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 from typing import Any
 from urllib.parse import urljoin
 
@@ -16,12 +15,13 @@ import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationParseError
 
 from chalicelib.errors import Invalid
+from chalicelib.integrations.headers import retry_after
 from chalicelib.integrations.kind import TryLater
 
 MAX_REPLY_BYTES = 50_000_000
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _REDIRECTS = 5
-_USUAL_WAIT, _SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=30), timedelta(seconds=1), timedelta(hours=24)
+_USUAL_WAIT, _SHORTEST_WAIT = timedelta(seconds=30), timedelta(seconds=1)
 
 
 class NotSent(ConnectionError):
@@ -43,12 +43,6 @@ class Reply:
         """None if it is not JSON."""
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             return msgspec.json.decode(self.body)
-        return None
-
-    def time(self, header: str = "Date") -> datetime | None:
-        with suppress(ValueError):
-            moment = parsedate_to_datetime(self.headers.get(header, ""))
-            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return None
 
 
@@ -105,7 +99,8 @@ class Http:
     def _checked(self, method: str, reply: Reply) -> Reply:
         status = reply.status
         if status == 429 or (status in (403, 503) and "Retry-After" in reply.headers):
-            raise TryLater(_wait(reply))
+            asked = retry_after(reply.headers)
+            raise TryLater(_USUAL_WAIT if asked is None else max(asked, _SHORTEST_WAIT))
         if status == 401 or (status == 403 and method == "GET"):
             raise Refused(f"The server of {self._label} answered {status}. Check the side's `secret` and `auth`.")
         # One record can make a server stumble. What became of such a write is for the caller to look up.
@@ -116,12 +111,3 @@ class Http:
                 f"The server of {self._label} answered a {method} with {status}. Check the side's URLs."
             )
         return reply
-
-
-def _wait(reply: Reply) -> timedelta:
-    given, until = reply.headers.get("Retry-After", "").strip(), reply.time("Retry-After")
-    if given.isdecimal():
-        wait = timedelta(seconds=min(float(given), _LONGEST_WAIT.total_seconds()))
-    else:
-        wait = until - (reply.time() or datetime.now(UTC)) if until else _USUAL_WAIT
-    return min(max(wait, _SHORTEST_WAIT), _LONGEST_WAIT)

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 from uuid import uuid4
 
 from chalicelib.errors import Invalid
+from chalicelib.integrations.headers import time_in
 from chalicelib.integrations.kind import TryLater
 from chalicelib.integrations.records.settings import RestSettings
 from chalicelib.integrations.records.side import (
@@ -51,7 +52,7 @@ class RestSide:
         self._is_proven = False
 
     def now(self) -> datetime:
-        return self._listing.first(self._clock()).time() or self._clock()
+        return time_in(self._listing.first(self._clock()).headers) or self._clock()
 
     def watermark(self) -> datetime:
         return self.now()
