@@ -21,7 +21,8 @@ def main() -> None:
     except (StocktakeError, OSError) as error:
         from chalicelib.cli.output import printable
 
-        sys.exit(f"Error: {printable(_cause(error))}")
+        lines = f"Error: {_cause(error)}", *getattr(error, "__notes__", ())
+        sys.exit("\n".join(map(printable, lines)))
 
 
 def _cause(error: Exception) -> str:

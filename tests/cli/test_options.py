@@ -89,7 +89,11 @@ def test_apply_names_every_invalid_entry(tmp_path):
 
     error = stocktake("apply", tmp_path / "stocktake.yaml", "--data", tmp_path / "store").stderr
 
-    assert ("first: There is no kind 'x'" in error, "second: There is no kind 'y'" in error) == (True, True)
+    assert [line.partition(".")[0] for line in error.splitlines()] == [
+        "Error: first: There is no kind 'x'",
+        "second: There is no kind 'y'",
+        "Nothing was applied",
+    ]
 
 
 def test_a_search_says_when_it_is_cut_short(run, tmp_path):

@@ -165,7 +165,7 @@ def _path(name: str) -> str:
 
 
 def _put_all(service: Service, puts: Sequence[tuple[str, str, Fields]], dry_run: bool) -> list[Fields]:
-    """Goes on past an invalid entry, so that one error names them all."""
+    """Goes on past an invalid entry, so that all are named at once."""
     replies, causes = [], []
     for name, path, body in puts:
         try:
@@ -175,7 +175,10 @@ def _put_all(service: Service, puts: Sequence[tuple[str, str, Fields]], dry_run:
                 raise
             causes.append(f"{name}: {refusal}")
     if causes:
-        raise Invalid(" ".join([*causes, "Nothing was applied." if dry_run else "Any other entry was applied."]))
+        error = Invalid(causes[0])
+        for line in (*causes[1:], "Nothing was applied." if dry_run else "Only the other entries were applied."):
+            error.add_note(line)
+        raise error
     return replies
 
 
