@@ -11,6 +11,7 @@ from chalicelib.integrations.kind import Context
 from chalicelib.integrations.kinds import entry_of, kind_named, parse_settings
 from chalicelib.integrations.schedules import next_fire
 from chalicelib.integrations.stored import Integration, check_name, find_integration, load_integration
+from chalicelib.jobs.job import Job, job_key
 from chalicelib.jobs.notifications.recipients import Saved, check_recipients, invite
 from chalicelib.ports import Ports
 from chalicelib.ports.documents import commit, retrying
@@ -49,6 +50,8 @@ def save_integration(
         checked, secrets = checked_entry(ports, name, entry, replaced, f"{name}@")
         integration = replaced or Integration(name=name, entry={}, created_on=now, modified_on=now)
         saved: Saved = "unchanged" if checked == integration.entry else "updated" if replaced else "created"
+        if saved == "updated":
+            _require_free_to_replace(ports, integration, secrets)
         if saved != "unchanged":
             change_entry(ports, integration, checked)
         is_rewritten = saved != "unchanged" or not secrets.keys() <= set(integration.secrets)
@@ -62,6 +65,18 @@ def save_integration(
         return integration, saved
 
     return retrying(save)
+
+
+def _require_free_to_replace(ports: Ports, integration: Integration, secrets: Mapping[str, str]) -> None:
+    """A run keeps its settings but reads secrets afresh, so it would send the new password to the old address."""
+    replaced = secrets.keys() & integration.secrets
+    keys = [job_key(run) for run in (*integration.runs[:1], integration.dry_run) if run and replaced]
+    active = next((run for run in Job.load_many(ports.rows, keys) if not run.is_finished), None)
+    if active and any(ports.secrets.get(name) != secrets[name] for name in replaced):
+        raise Busy(
+            f"Job {active.id} is using the earlier settings, so they and the password were not changed together. "
+            "Wait for it or cancel it, and send this again."
+        )
 
 
 def change_entry(ports: Ports, integration: Integration, entry: dict[str, Any]) -> None:

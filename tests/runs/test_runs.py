@@ -189,3 +189,16 @@ def test_api_callers_cannot_write_to_a_scope(shop):
 
     with pytest.raises(Refused, match="integration"):
         shop.sync("integration:shop:hr", [])
+
+
+def test_a_run_never_gets_a_password_that_was_meant_for_other_settings(tmp_path):
+    api = Stepper(tmp_path / "store").api
+    put(api, password="old")
+    waiting = start(api)
+
+    with pytest.raises(Refused, match="not changed together"):
+        put(api, password="new", exclude=["hr"])
+    assert put(api, password="old", exclude=["sales"])["state"]["saved"] == "updated"
+
+    api.wait(waiting)
+    assert put(api, password="new", exclude=["hr"])["state"]["saved"] == "updated"
