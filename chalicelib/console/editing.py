@@ -5,12 +5,12 @@ from typing import Any
 
 from chalicelib.api.dry_runs import DryRunQuery
 from chalicelib.api.http import Reply
-from chalicelib.api.routes.integrations import put_integration
+from chalicelib.api.routes.integrations import Answer, latest_answer, put_integration
 from chalicelib.console.forms.shapes import Shape
 from chalicelib.console.forms.values import Posted
 from chalicelib.console.health import integration_health
 from chalicelib.console.visit import Visit, redirect, unknown_action
-from chalicelib.errors import StocktakeError
+from chalicelib.errors import NotFound, StocktakeError
 from chalicelib.integrations.stored import Integration
 
 Values = dict[str, Any]
@@ -50,3 +50,10 @@ def merged(entry: Values, shape: Shape, typed: Values) -> Values:
 def save(visit: Visit, name: str, entry: Values, view: str | None = None) -> Reply:
     visit.api(put_integration, name, DryRunQuery(), entry)
     return redirect(visit.url("integrations", name, view=view, done="saved"))
+
+
+def last_answer(visit: Visit, name: str, probe: str) -> Answer | None:
+    try:
+        return visit.api(latest_answer, name, probe)
+    except NotFound:
+        return None

@@ -9,7 +9,8 @@ from chalicelib.keys.keys import create_key
 from tests.console.visitor import STAGE, Visitor
 from tests.records.contacts import Clock, Table
 from tests.support.databases import sqlite_database
-from tests.support.google.server import key_pair
+from tests.support.google.integration import Gcp
+from tests.support.google.server import key_pair, running_google
 from tests.support.integrations import missing, put, run, state
 
 SHARED = {
@@ -178,6 +179,18 @@ def test_saving_the_settings_does_not_start_notifying_for_one_that_tells_nobody(
     admin.post(url, admin.get(url).form("url"), action="save", community="Sales")
 
     assert settings(embedded.api).items() >= {"notify": {}, "community": "Sales"}.items()
+
+
+def test_googles_projects_and_locations_are_listed_beside_the_settings(embedded, admin):
+    url = "/integrations/gcp?view=settings"
+    with running_google() as google:
+        Gcp(embedded.api, google).put(projects=["acme-prod"])
+        assert "Refresh to list the projects" in admin.get(url).text
+
+        answered = ended(embedded, admin, admin.post(url, action="choices"))
+
+    for shown in (answered, admin.get(url)):
+        assert re.search(r"Projects \(\d+\) .*acme-prod.* Locations \(\d+\) .*global", shown.text)
 
 
 def test_a_schedule_is_previewed_saved_paused_and_cleared(embedded, admin, shop):

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 
 from chalicelib.api.http import Reply
-from chalicelib.api.routes.integrations import Answer, ProbeBody, latest_answer, start_probe
+from chalicelib.api.routes.integrations import Answer, ProbeBody, start_probe
 from chalicelib.console import states
-from chalicelib.console.editing import Action, Values, save, serve_form, show_tab
+from chalicelib.console.editing import Action, Values, last_answer, save, serve_form, show_tab
 from chalicelib.console.forms.shapes import Shape, shape_of
 from chalicelib.console.health import Health, sync_health
 from chalicelib.console.visit import Visit, redirect
 from chalicelib.cycles.marker import load_marker
-from chalicelib.errors import Invalid, NotFound
+from chalicelib.errors import Invalid
 from chalicelib.integrations.database.patterns import PatternList, literal
 from chalicelib.integrations.database.rules import SchemaRules
 from chalicelib.integrations.database.settings import MAX_RULES, Rule
@@ -42,7 +42,7 @@ def serve_list(visit: Visit, integration: Integration) -> Reply:
     if visit.request.method == "POST":
         return redirect(visit.here(probe=visit.api(start_probe, name, "schemas", ProbeBody()).id))
     probe = load_job(ports, visit.asked("probe")) if visit.asked("probe") else None
-    listing, rules = _listing(visit, name), SchemaRules(parse_settings(integration.entry).schemas)
+    listing, rules = last_answer(visit, name, "schemas"), SchemaRules(parse_settings(integration.entry).schemas)
     names = {schema["name"] for schema in listing.answer["schemas"]} if listing else set()
     names |= {known.scope.name for known in known_scopes(ports, name) if known.scope.stage == SCHEMAS_STAGE}
 
@@ -113,10 +113,3 @@ def _entries(integration: Integration) -> dict[str, Any]:
 
 def _key_of(integration: Integration, schema: str) -> str:
     return next((key for key in _entries(integration) if PatternList(key).is_only(schema)), literal(schema))
-
-
-def _listing(visit: Visit, name: str) -> Answer | None:
-    try:
-        return visit.api(latest_answer, name, "schemas")
-    except NotFound:
-        return None

@@ -4,9 +4,9 @@ from functools import partial
 from chalicelib.api.fields import read_fields
 from chalicelib.api.http import Reply
 from chalicelib.api.routes.integrations import PreviewBody, ProbeBody, preview_schedule, start_probe
-from chalicelib.console.editing import Action, Values, merged, save, serve_form, show_tab
+from chalicelib.console.editing import Action, Values, last_answer, merged, save, serve_form, show_tab
 from chalicelib.console.forms.shapes import Shape, shape_of
-from chalicelib.console.visit import Visit
+from chalicelib.console.visit import Visit, watch
 from chalicelib.integrations.kinds import kind_named
 from chalicelib.integrations.schedules import FIELDS
 from chalicelib.integrations.settings import Schedule
@@ -25,7 +25,9 @@ def serve_settings(visit: Visit, integration: Integration) -> Reply:
     def test(typed: Values) -> Values:
         return {"probe": visit.api(start_probe, name, "test", ProbeBody(settings=entry(typed)))}
 
-    show = partial(show_tab, visit, integration, "settings.html")
+    if visit.form.get("action") == "choices":
+        return watch(visit, visit.api(start_probe, name, "choices", ProbeBody()))
+    show = partial(show_tab, visit, integration, "settings.html", choices=last_answer(visit, name, "choices"))
     actions: dict[str, Action] = {"save": lambda typed: save(visit, name, entry(typed), "settings"), "test": test}
     return serve_form(visit, shape, integration.entry, show, actions)
 
