@@ -1,5 +1,6 @@
 """Where one crawler's path lies inside another's, the tables there are the inner one's."""
 
+from collections.abc import Collection
 from functools import lru_cache
 
 from chalicelib.integrations.s3.globs import Exclusions
@@ -14,6 +15,16 @@ def is_crawlers_own(table: Table, crawler: Crawler, settings: S3Settings) -> boo
     return not any(
         _covers(other, table.location) for other in settings.crawlers if not lies_in(outer, other.include_path)
     )
+
+
+def paths_awaited(crawler: Crawler, settings: S3Settings, synced: Collection[str]) -> list[str]:
+    """Of the inner crawlers that have never synced, less their slashes. Until then the outer one keeps what it had."""
+    outer = crawler.include_path
+    return [
+        other.include_path.removesuffix("/")
+        for other in settings.crawlers
+        if other.scope not in synced and lies_in(other.include_path, outer) and not lies_in(outer, other.include_path)
+    ]
 
 
 def _covers(crawler: Crawler, location: str) -> bool:

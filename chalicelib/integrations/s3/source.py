@@ -24,7 +24,7 @@ from chalicelib.integrations.s3.assets import Assets
 from chalicelib.integrations.s3.builtin_crawler import crawl
 from chalicelib.integrations.s3.glue_survey import Survey, survey_crawls, survey_databases
 from chalicelib.integrations.s3.memory import Memory, Shelf, place_of
-from chalicelib.integrations.s3.overlaps import is_crawlers_own
+from chalicelib.integrations.s3.overlaps import is_crawlers_own, paths_awaited
 from chalicelib.integrations.s3.settings import Crawler, GlueDatabase, S3Settings
 from chalicelib.integrations.s3.tables import SCHEME, Findings, split_url
 from chalicelib.integrations.scopes import EXCLUDED
@@ -72,8 +72,13 @@ class S3Source:
         if scope.detail["failure"]:
             raise Refused(scope.detail["failure"])
         rule = next(rule for rule in self._settings.rules if rule.scope == scope.name)
-        pages = self._pages(self._assets(scope.detail), self._findings(rule, cursor), cursor)
-        return chain([Page([], cursor, excluded=_excluded(rule))], pages) if isinstance(rule, Crawler) else pages
+        assets, findings = self._assets(scope.detail), self._findings(rule, cursor)
+        if isinstance(rule, GlueDatabase):
+            return self._pages(assets, findings, cursor)
+        awaited = paths_awaited(rule, self._settings, self._shelf.recall().places)
+        kept = Findings(doubtful=awaited, doubtful_folders=[f"{path}/" for path in awaited])
+        pages = self._pages(assets, chain(findings, [kept]), cursor)
+        return chain([Page([], cursor, excluded=_excluded(rule))], pages)
 
     def _survey(self, memory: Memory) -> Survey:
         if self._settings.glue_databases:

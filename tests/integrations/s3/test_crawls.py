@@ -353,3 +353,17 @@ def test_a_renamed_crawler_that_fails_marks_nothing_that_it_had_under_its_old_na
     synced.glue.endings.clear()
     synced.sync()
     assert (synced.missing(), synced.api.holds()) == ([], [])
+
+
+def test_a_new_inner_crawler_that_fails_marks_nothing_that_the_outer_one_had(synced):
+    synced.crawl("in/", "in/people", crawlWith="glue")
+    synced.glue.endings["s3://lake/in/people"] = "FAILED"
+
+    assert "1 failed" in synced.run()["message"]
+    assert synced.missing() == []
+
+    synced.glue.endings.clear()
+    synced.sync()
+    synced.delete("in/people/day=1/a.csv")
+    synced.sync()
+    assert PEOPLE_TABLE in synced.missing()
