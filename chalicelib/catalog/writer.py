@@ -25,9 +25,12 @@ def apply_next_part(ports: Ports, changeset: Changeset, owner: str | None) -> bo
     version = changeset.version(changeset.applied)
     part = read_part(ports.blobs, version)
     placed, homeless = _by_domain(ports, part.changes)
-    refused = ports.rows.swap_many([_swaps(ports, change, version) for change in placed])
-    void = _unwritten(ports, homeless + [placed[position] for position in refused], version)
-    _complete(ports, changeset, part, void, owner)
+    transactions = [_swaps(ports, change, version) for change in placed]
+    with ports.rows.together():
+        refused = ports.rows.swap_many(transactions)
+        void = _unwritten(ports, homeless + [placed[position] for position in refused], version)
+        written = _write_dependents(ports, part, void)
+    _conclude(ports, changeset, written, void, owner)
     if not all(isinstance(change.resource, Asset | ComplexRelation) for change in void):
         # The parts that follow may rest on a domain or type that is not as planned.
         changeset.parts = changeset.applied
@@ -39,7 +42,8 @@ def stop_applying(ports: Ports, changeset: Changeset, owner: str | None) -> None
     if changeset.applied < changeset.parts:
         version = changeset.version(changeset.applied)
         part = read_part(ports.blobs, version)
-        _complete(ports, changeset, part, _unwritten(ports, part.changes, version), owner)
+        void = _unwritten(ports, part.changes, version)
+        _conclude(ports, changeset, _write_dependents(ports, part, void), void, owner)
     changeset.parts = changeset.applied
 
 
@@ -84,16 +88,22 @@ def _unwritten(ports: Ports, changes: Sequence[Change], version: str) -> list[Ch
     return [change for change in changes if not was_written(change)]
 
 
-def _complete(ports: Ports, changeset: Changeset, part: Part, void: list[Change], owner: str | None) -> None:
-    """Everything that follows from the resources' own rows being written."""
+def _write_dependents(ports: Ports, part: Part, void: list[Change]) -> list[Change]:
+    """The relations and pointers of the changes whose own rows were written. Returns those changes."""
     void_ids = {change.id for change in void}
     written = [change for change in part.changes if change.id not in void_ids]
     ports.rows.write_many(*_dependent_rows(written, part))
+    return written
+
+
+def _conclude(ports: Ports, changeset: Changeset, written: list[Change], void: list[Change], owner: str | None) -> None:
     leave_marks(ports, written, owner)
     if any(change.shifts_meaning for change in written if not isinstance(change.resource, Asset)):
         begin_epoch(ports)
     if void:
-        ports.blobs.put(void_blob(changeset.version(changeset.applied)), msgspec.json.encode(sorted(void_ids)))
+        ports.blobs.put(
+            void_blob(changeset.version(changeset.applied)), msgspec.json.encode([change.id for change in void])
+        )
         changeset.voided.append(changeset.applied)
     changeset.tally = dict(Counter(changeset.tally) + tally(written))
     changeset.applied += 1

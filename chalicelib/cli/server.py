@@ -1,6 +1,8 @@
 """The embedded home as a server: HTTP under waitress, workers in threads, and a timer for the clock tick."""
 
+import ctypes
 import logging
+import platform
 import threading
 from datetime import timedelta
 
@@ -13,6 +15,7 @@ from chalicelib.ports import Ports
 
 log = logging.getLogger("stocktake")
 
+_M_MMAP_THRESHOLD = -3
 _TICK = timedelta(seconds=2)
 
 
@@ -20,6 +23,7 @@ class Server:
     def __init__(self, ports: Ports, host: str, port: int) -> None:
         self._ports = ports
         self._stopping = threading.Event()
+        _give_back_large_buffers()
         self._http, self.url = listen(
             wsgi_app(wiring.chalice_app(lambda: ports)),
             host,
@@ -45,3 +49,9 @@ class Server:
             except Exception:
                 log.exception("A tick failed")
             self._stopping.wait(_TICK.total_seconds())
+
+
+def _give_back_large_buffers() -> None:
+    """Left to itself, glibc keeps for each thread room for the largest upload that the thread has handled."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 8 << 20)

@@ -4,6 +4,7 @@ A manifest changes only by absorbing sightings, so a stored base followed by its
 """
 
 from collections.abc import Iterable
+from sys import intern
 
 import msgspec
 
@@ -84,6 +85,7 @@ class Manifest:
         )
 
     def _see(self, regained: list[str], seen: list[str]) -> None:
+        seen = list(map(intern, seen))
         for asset in (*regained, *seen):
             if asset not in self.tracked:
                 self.tracked[asset] = ()
@@ -94,7 +96,13 @@ class Manifest:
                 self.settled.pop(asset, None)
 
     def _learn(self, fingerprints: Iterable[Fingerprint]) -> None:
+        masks: dict[int, int] = {}
         for fingerprint in fingerprints:
+            # Decoding gives each its own copy of these, which would take a quarter of a large manifest's memory.
+            fingerprint.asset, fingerprint.mask = (
+                intern(fingerprint.asset),
+                masks.setdefault(fingerprint.mask, fingerprint.mask),
+            )
             if replaced := self.known.get(fingerprint.digest):
                 self._drop(replaced)
             held = self.tracked.get(fingerprint.asset, ())

@@ -4,6 +4,7 @@ Reads by key or partition are strongly consistent. `find` and `count` may lag, s
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from msgspec import Struct
@@ -72,6 +73,9 @@ class Rows(Protocol):
 
     def write_many(self, puts: Collection[Row] = (), deletes: Collection[Key] = ()) -> None:
         """Unconditional and not atomic. A key appears once."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """Lets a home commit the writes made inside at once, where that is cheaper. Reads inside may not see them."""
 
     def find(
         self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 
@@ -61,6 +62,9 @@ class ScratchRows:
             self._write(row.key, row)
         for key in deletes:
             self._write(key, None)
+
+    def together(self) -> nullcontext[None]:
+        return nullcontext()
 
     def find(
         self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100

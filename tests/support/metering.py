@@ -48,6 +48,9 @@ class MeteredRows:
             self._write(key, row)
         self._rows.write_many(puts, deletes)
 
+    def together(self):
+        return self._rows.together()
+
     def find(self, selection, **options):
         found = list(self._rows.find(selection, **options))
         queries = SHARDS * len(next(iter(selection.facets.values())))

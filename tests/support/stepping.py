@@ -1,5 +1,6 @@
 """A home whose jobs run only when told to, on ports that can be made to fail at any call."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -29,6 +30,10 @@ class Tripwire:
 
     def __init__(self, port, stepper):
         self._port, self._stepper = port, stepper
+
+    def together(self):
+        """As on AWS, a crash may come between any two writes."""
+        return nullcontext()
 
     def __getattr__(self, name):
         def call(*arguments, **options):

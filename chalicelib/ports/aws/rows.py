@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import reduce
 from itertools import chain, islice
 from operator import and_, attrgetter
@@ -74,6 +75,9 @@ class DynamoRows:
         check_limits(puts)
         writes: list[Row | Key] = [*puts, *deletes]
         self._each(self._write_batch, _chunks(writes, _WRITE_BATCH))
+
+    def together(self) -> nullcontext[None]:
+        return nullcontext()
 
     def find(
         self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from queue import Empty, LifoQueue
@@ -28,11 +28,11 @@ _SCHEMA = [
     ),
 ]
 _SETTINGS = """
-    PRAGMA page_size = 16384;
+    PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 8192;
+    PRAGMA wal_autocheckpoint = 30000;
     PRAGMA journal_size_limit = 268435456;
 """
 _WRITER_CACHE_KIB = 32_768
@@ -48,7 +48,7 @@ class SqliteRows:
         self._path = path
         self._readers: LifoQueue[sqlite3.Connection] = LifoQueue()
         # One writer keeps its page cache warm, and threads queue on a lock instead of polling SQLite's.
-        self._write_lock = threading.Lock()
+        self._write_lock = threading.RLock()
         self._writer = self._connect()
         self._writer.executescript(f"{_SETTINGS} PRAGMA cache_size = -{_WRITER_CACHE_KIB}; {';'.join(_SCHEMA)}")
 
@@ -108,6 +108,10 @@ class SqliteRows:
             with self._writing() as database:
                 _write(database, puts, deletes)
 
+    def together(self) -> AbstractContextManager[object]:
+        # Keys are hashes, so each commit rewrites pages all over their index.
+        return self._writing()
+
     def find(
         self, selection: Selection, *, after: str = "", skip: int = 0, page: int = 100
     ) -> Iterator[tuple[str, Row]]:
@@ -157,9 +161,13 @@ class SqliteRows:
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._write_lock, self._writer as database:
-                database.execute("BEGIN IMMEDIATE")
-                yield database
+            with self._write_lock:
+                if self._writer.in_transaction:
+                    yield self._writer
+                    return
+                with self._writer as database:
+                    database.execute("BEGIN IMMEDIATE")
+                    yield database
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
                 raise OSError(errno.ENOSPC, "The store's disk is full") from error
