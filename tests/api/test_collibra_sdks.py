@@ -41,11 +41,9 @@ def test_two_cycles_through_the_sdks(server, tmp_path):
     summary = results.get_import_job_summary(first.id)
     assert {entry.resource_type: entry.counters.added for entry in summary.resource_types}["ASSET"] == 3
 
-    second = imports.synchronize_json_in_job(
-        sync_id,
-        file=file([described, column("a.x", "a")]),
-        finalization_strategy="CHANGE_STATUS",
-        missing_asset_status_id=MISSING,
+    imports.synchronize_batch_json_in_job(sync_id, file=file([described, column("a.x", "a")]))
+    second = imports.synchronize_finalize_in_job(
+        sync_id, finalization_strategy="CHANGE_STATUS", missing_asset_status_id=MISSING
     )
     assert ended(second).result == "SUCCESS"
 
@@ -57,7 +55,7 @@ def test_two_cycles_through_the_sdks(server, tmp_path):
     relations = collibra_core.RelationsApi(core).find_relations(target_id=assets["a"].id).results
     assert [relation.source.name for relation in relations] == ["a.x"]
     assert collibra_core.DomainsApi(core).find_domains(name="Warehouse").results[0].community.name == "Data"
-    assert collibra_core.JobsApi(core).find_jobs(states=["COMPLETED"]).total == 4
+    assert collibra_core.JobsApi(core).find_jobs(states=["COMPLETED"]).total == 5
 
     failed = ended(imports.import_json_in_job(file=file([asset("c", "Nonsense")])))
     assert results.find_import_errors(failed.id).results[0].command.indices == [1]
