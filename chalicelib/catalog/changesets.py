@@ -70,8 +70,9 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
 
 def content(resource: Resource) -> Resource:
     """The resource without its bookkeeping."""
-    bare = replace(resource, created_on=0, created_by="", modified_on=0, modified_by="")
-    return replace(bare, owners=()) if isinstance(bare, Asset) else bare
+    if isinstance(resource, Asset):
+        return replace(resource, created_on=0, created_by="", modified_on=0, modified_by="", owners=())
+    return replace(resource, created_on=0, created_by="", modified_on=0, modified_by="")
 
 
 class Stamp(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,7 @@ A key is a kind of asset change, such as `missing`, or `RESOURCE_TYPE/category i
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
 from chalicelib.catalog.changesets import Change, content
 from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Governed, Mapped, Resource
@@ -18,23 +18,31 @@ Count = tuple[str, ...]
 
 
 def tally(changes: Iterable[Change]) -> Counter[str]:
-    counts: Counter[Count] = Counter()
-    # A first load adds many assets of a few shapes, so each shape is counted once.
+    counts: list[Count] = []
+    # A first load adds many assets of a few shapes, and a finalization removes them, so each shape is counted once.
     shapes: Counter[object] = Counter()
     examples: dict[object, Change] = {}
     for change in changes:
-        added = change.after
-        if change.before is None and isinstance(added, Asset) and not added.responsibilities and not change.lost:
-            values, relations = added.attributes, [relation.type for relation in change.gained]
-            shape = (added.type, len(added.mappings), *values, *map(len, values.values()), *relations)
+        asset = change.after if change.before is None else change.before if change.after is None else None
+        if isinstance(asset, Asset) and not asset.responsibilities:
+            values, relations = asset.attributes, [relation.type for relation in change.gained + change.lost]
+            shape = (
+                asset is change.after,
+                asset.type,
+                len(asset.mappings),
+                *values,
+                *map(len, values.values()),
+                *relations,
+            )
             shapes[shape] += 1
             examples[shape] = change
         else:
-            counts.update(_counts(change))
+            counts += _counts(change)
+    totals = Counter(counts)
     for alike, times in shapes.items():
         for count in _counts(examples[alike]):
-            counts[count] += times
-    return Counter({"/".join(count): number for count, number in counts.items()})
+            totals[count] += times
+    return Counter({"/".join(count): number for count, number in totals.items()})
 
 
 def _counts(change: Change) -> Iterator[Count]:
@@ -53,21 +61,24 @@ def _counts(change: Change) -> Iterator[Count]:
 
 
 def _own_fields(resource: Resource | None) -> object:
-    fields = asdict(content(resource)) if resource else {}
-    return {name: value for name, value in fields.items() if name not in ("mappings", "responsibilities")}
+    """Without what the summary counts under other headings."""
+    if isinstance(resource, Governed):
+        return replace(content(resource), mappings=(), responsibilities={})
+    return resource
 
 
 def _characteristic_counts(before: Resource | None, after: Resource | None) -> Iterator[Count]:
-    old, new = (getattr(resource, "attributes", {}) for resource in (before, after))
-    for attribute_type in old.keys() | new.keys():
-        yield from _differences("ATTRIBUTE", attribute_type, old.get(attribute_type, ()), new.get(attribute_type, ()))
-    old, new = (resource.responsibilities if isinstance(resource, Governed) else {} for resource in (before, after))
-    for role in old.keys() | new.keys():
+    old, new = getattr(before, "attributes", {}), getattr(after, "attributes", {})
+    for attribute_type in old.keys() | new.keys() if old != new else ():
+        if (was := old.get(attribute_type, ())) != (now := new.get(attribute_type, ())):
+            yield from _differences("ATTRIBUTE", attribute_type, was, now)
+    old, new = getattr(before, "responsibilities", {}), getattr(after, "responsibilities", {})
+    for role in old.keys() | new.keys() if old != new else ():
         was, now = set(old.get(role, ())), set(new.get(role, ()))
         yield from [("RESPONSIBILITY", role, "added")] * len(now - was)
         yield from [("RESPONSIBILITY", role, "removed")] * len(was - now)
-    old, new = (getattr(resource, "mappings", ()) for resource in (before, after))
-    yield from _differences("MAPPING", "", old, new)
+    if (old := getattr(before, "mappings", ())) != (new := getattr(after, "mappings", ())):
+        yield from _differences("MAPPING", "", old, new)
 
 
 def _differences(resource_type: str, category: str, old: Collection[object], new: Collection[object]) -> list[Count]:
