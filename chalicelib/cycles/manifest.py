@@ -59,7 +59,7 @@ class Manifest:
         sizes = len(self.tracked), len(self.settled), len(self.held)
         if sighting.seed not in (None, self.seed):
             self.seed, self.known, self.tracked = sighting.seed or "", {}, dict.fromkeys(self.tracked, ())
-            self.differs_from_base = True
+            self.settled, self.differs_from_base = {}, True
         self._forget(sighting.forget.items())
         self._see(sighting.regained, sighting.seen)
         self._learn(sighting.learned)

@@ -2,9 +2,13 @@ import os
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from chalicelib.catalog.stale import read_marks
 from chalicelib.cli.service import Refused
+from chalicelib.cycles.marker import load_marker
 from chalicelib.jobs.chores.cleanup import chore
+from chalicelib.jobs.edits import edit
 from tests.support.commands import MARK, asset, column, tables
 from tests.support.stepping import Stepper
 
@@ -88,3 +92,21 @@ def test_storage_stays_bounded_and_what_is_still_named_stays(stepper, tmp_path):
     assert (len(api.get("/v1/syncs/db")["cycles"]), api.attributes("churns")["Description"][0][0]) == (1, "4")
     assert api.changes(api.approve(hold)) == [("removed", "at stake")]
     assert api.changes(api.sync("db", tables("stable"))) == [("removed", "churns")]
+
+
+def test_stale_marks_do_not_pile_up_and_the_next_cycle_still_repairs(stepper, tmp_path):
+    api, commands = stepper.api, [*tables(), asset("a", tags=["synced"])]
+    api.sync("db", commands)
+    asset_id, owner = api.asset("a")["id"], load_marker(stepper.real.rows, "db").owner
+    for number in range(1001):
+        edit(
+            stepper.real,
+            "curator",
+            "Tag",
+            lambda draft, tags=(str(number),): draft.put(replace(draft.get(asset_id), tags=tags)),
+        )
+
+    pass_days(stepper, tmp_path, 1)
+
+    assert read_marks(stepper.real, owner) == {}
+    assert (api.changes(api.sync("db", commands)), api.tags("a")) == ([("updated", "a")], ["synced"])

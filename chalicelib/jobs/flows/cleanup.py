@@ -11,12 +11,14 @@ from xxhash import xxh3_64_intdigest
 
 from chalicelib.catalog import layout
 from chalicelib.catalog.changesets import read_part
+from chalicelib.catalog.stale import read_marks
 from chalicelib.cycles.listing import find_cycles, find_markers
 from chalicelib.errors import Invalid
 from chalicelib.imports.uploads import expire_uploads
 from chalicelib.integrations.stored import find_integration
 from chalicelib.jobs.job import Job, job_key
 from chalicelib.jobs.listing import children_of, find_jobs, is_held
+from chalicelib.jobs.syncs import evict
 from chalicelib.jobs.work import Work
 from chalicelib.jobs.workflow import Done, Next, Step, Workflow
 from chalicelib.keys.sessions import delete_expired_sessions
@@ -27,6 +29,7 @@ from chalicelib.ports.rows import get
 _UNNAMED_MANIFEST_LIFE = timedelta(days=7)
 # What is past retention but still named is looked at again only every so many days, since that means reading it.
 _RECHECK_DAYS = 30
+_MARKS_KEPT = 1000
 
 Sweep = Callable[[Ports, datetime], Iterator[int]]
 
@@ -113,6 +116,16 @@ def _old_cycles_and_manifests(ports: Ports, cutoff: datetime) -> Iterator[int]:
     yield len(unnamed)
 
 
+def _piled_marks(ports: Ports, cutoff: datetime) -> Iterator[int]:
+    """An id that has stopped running never reads its stale marks. One eviction says all that they do."""
+    for marker in find_markers(ports):
+        piled = [key for key, mark in read_marks(ports, marker.owner).items() if not mark.regained]
+        if len(piled) > _MARKS_KEPT:
+            evict(ports, marker.sync_id)
+            ports.rows.write_many(deletes=piled)
+            yield len(piled)
+
+
 def _sweeping(sweep: Sweep, then: str) -> Step:
     def run(work: Work) -> Next:
         for count in sweep(work.ports, work.ports.clock() - retention(work.ports)):
@@ -133,7 +146,8 @@ def _expire(work: Work) -> Done:
 STEPS = {
     "Jobs": _sweeping(_old_jobs, "Leftovers"),
     "Leftovers": _sweeping(_leftovers, "Manifests"),
-    "Manifests": _sweeping(_old_cycles_and_manifests, "Expire"),
+    "Manifests": _sweeping(_old_cycles_and_manifests, "Marks"),
+    "Marks": _sweeping(_piled_marks, "Expire"),
     "Expire": Step(_expire),
     "GiveUp": Step(Work.given_up),
 }
