@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_args
 import msgspec
 from msgspec.structs import replace
 
+from chalicelib.catalog.deletion import check_dropped_legs
 from chalicelib.catalog.draft import Draft
 from chalicelib.catalog.ids import derived_id, is_uuid
 from chalicelib.catalog.metamodel import Metamodel, is_built_in, loosely, noun
@@ -130,6 +131,8 @@ def put_types(draft: Draft, entries: Collection[AnyType]) -> None:
     for entry in entries:
         if (held := draft.get(entry.id)) and type(held) is not type(entry):
             raise Invalid(f"The id {entry.id} already belongs to a resource of the kind {noun(type(held))}.")
+        if isinstance(held, ComplexRelationType) and isinstance(entry, ComplexRelationType):
+            check_dropped_legs(draft.snapshot.ports, held, entry)
         draft.put(entry)
     draft.metamodel = draft.metamodel.with_types(entries)
 

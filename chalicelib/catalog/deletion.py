@@ -81,6 +81,16 @@ def check_unused(ports: Ports, metamodel: Metamodel, entry: Type) -> None:
         raise in_use(entry, repr(user))
 
 
+def check_dropped_legs(ports: Ports, held: ComplexRelationType, changed: ComplexRelationType) -> None:
+    kept = {leg.id for leg in changed.legs}
+    for leg in (leg for leg in held.legs if leg.id not in kept):
+        for stored in islice(queries.relations_by_type(ports, [leg.id]), 1):
+            raise Busy(
+                f"The leg {leg.role!r} of {held.name!r} is used by the complex relation {stored.relation.source}, "
+                "so it stays. Change or delete that first."
+            )
+
+
 def attribute_holders(ports: Ports) -> list[Sequenced[Asset] | Sequenced[ComplexRelation]]:
     return [queries.find_assets(ports, AssetFilter()), queries.find_complex_relations(ports)]
 

@@ -170,6 +170,9 @@ class Leg(Data, frozen=True, kw_only=True):
     min: int = 1
     max: int | None = None
 
+    def takes(self, count: int) -> bool:
+        return self.min <= count and (self.max is None or count <= self.max)
+
 
 class ComplexRelationType(Type, frozen=True, kw_only=True):
     legs: tuple[Leg, ...]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from chalicelib.catalog.resources import AttributeKind, AttributeType, Value
 from chalicelib.errors import Invalid
 
@@ -49,6 +51,20 @@ def as_given(attribute_type: AttributeType, value: Value) -> tuple[Scalar, ...]:
     if attribute_type.kind == "DATE" and isinstance(value, int):
         return ((_EPOCH + value * _MILLISECOND).isoformat().removesuffix("T00:00:00+00:00"),)
     return (value,)
+
+
+def still_fit(attribute_type: AttributeType, values: tuple[Value, ...]) -> bool:
+    """Stored values stay when their type's rules are tightened."""
+    allowed = attribute_type.allowed_values
+    return (
+        len(values) <= (attribute_type.max_cardinality or len(values))
+        and not (attribute_type.is_integer and any(isinstance(value, float) for value in values))
+        and not (allowed and any(item not in allowed for value in values for item in as_given(attribute_type, value)))
+    )
+
+
+def without_rules(attribute_type: AttributeType) -> AttributeType:
+    return replace(attribute_type, allowed_values=(), is_integer=False, max_cardinality=None)
 
 
 def _text(_: AttributeType, given: Scalar) -> str:

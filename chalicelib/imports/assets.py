@@ -48,7 +48,7 @@ class AssetCommands:
             domain=place.scope,
             type=asset_type,
             status=self._given_status(command) or self._first_status(asset_type),
-            attributes=self._characteristics.attributes({}, command.attributes) if command.attributes else {},
+            attributes=self._characteristics.attributes({}, command.attributes or {}, command.as_stored),
             tags=_tags(command.tags) if command.tags else (),
             responsibilities=self._characteristics.responsibilities({}, responsibilities) if responsibilities else {},
             mappings=place.mappings,
@@ -68,7 +68,7 @@ class AssetCommands:
             type=asset_type,
             status=self._given_status(command)
             or (self._status_on_return(held, asset_type) if is_synced else held.status),
-            attributes=self._characteristics.attributes(held.attributes, command.attributes or {}),
+            attributes=self._characteristics.attributes(held.attributes, command.attributes or {}, command.as_stored),
             tags=held.tags if command.tags is None else _tags(command.tags),
             responsibilities=self._characteristics.responsibilities(
                 held.responsibilities, command.responsibilities or {}

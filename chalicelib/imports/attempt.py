@@ -148,7 +148,9 @@ class Attempt:
             if isinstance(command, AssetCommand) and command.relations and group.position not in self.errors:
                 try:
                     asset = self.draft.require(Asset, self.subjects[group.position])
-                    mask = self._characteristics.relate(asset, command.relations, command.optional_relations)
+                    mask = self._characteristics.relate(
+                        asset, command.relations, command.optional_relations, command.as_stored
+                    )
                 except Invalid as error:
                     self.errors[group.position] = str(error)
                     continue

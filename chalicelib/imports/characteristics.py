@@ -16,9 +16,9 @@ from chalicelib.catalog.resources import (
     UserGroup,
     Value,
 )
-from chalicelib.catalog.values import typed_value
+from chalicelib.catalog.values import typed_value, without_rules
 from chalicelib.errors import Invalid
-from chalicelib.imports.commands import AssetRef, AttributeValue, AttributeValues, Holder, Options, Responsibilities
+from chalicelib.imports.commands import AttributeValue, AttributeValues, Holder, Options, Relations, Responsibilities
 from chalicelib.imports.references import References
 
 _DIRECTED = re.compile(r"(.*):\s*(SOURCE|TARGET)\s*", re.IGNORECASE | re.DOTALL)
@@ -35,7 +35,20 @@ class Characteristics:
         self._keys: dict[tuple[str, str], RelationKey] = {}
         self._fitting: set[tuple[RelationKey, str, str]] = set()
 
-    def attributes(self, held: Attributes, given: AttributeValues) -> Attributes:
+    def attributes(self, held: Attributes, given: AttributeValues, as_stored: bool = False) -> Attributes:
+        supplied = self._unchecked(given) if as_stored else self._checked(given, held)
+        if self._options.attributes_action == "ADD_OR_IGNORE":
+            supplied = {
+                type_id: self._added(type_id, held.get(type_id, ()), values) for type_id, values in supplied.items()
+            }
+        merged = held | supplied if held else supplied
+        return merged if all(merged.values()) else {type_id: values for type_id, values in merged.items() if values}
+
+    def _unchecked(self, given: AttributeValues) -> Attributes:
+        types = {name: without_rules(self._metamodel.require(AttributeType, name)) for name in given}
+        return {kind.id: tuple(dict.fromkeys(_values(kind, given[name]))) for name, kind in types.items()}
+
+    def _checked(self, given: AttributeValues, held: Attributes) -> Attributes:
         supplied: Attributes = {}
         for name, entries in given.items():
             # Types, flags and positions repeat from asset to asset. The class is in the key, since 1 equals true.
@@ -52,12 +65,7 @@ class Characteristics:
             supplied[type_id] = (
                 self._within_limit(type_id, supplied[type_id] + values) if type_id in supplied else values
             )
-        if self._options.attributes_action == "ADD_OR_IGNORE":
-            supplied = {
-                type_id: self._added(type_id, held.get(type_id, ()), values) for type_id, values in supplied.items()
-            }
-        merged = held | supplied if held else supplied
-        return merged if all(merged.values()) else {type_id: values for type_id, values in merged.items() if values}
+        return supplied
 
     def _read_values(self, name: str, entries: list[AttributeValue], key: object) -> tuple[str, tuple[Value, ...]]:
         attribute_type = self._attribute_types.get(name) or self._metamodel.require(AttributeType, name)
@@ -93,7 +101,7 @@ class Characteristics:
             key = self._keys[text, asset_type] = parse_relation_key(self._metamodel, text, asset_type)
         return key
 
-    def relate(self, asset: Asset, given: dict[str, list[AssetRef]], optional: bool) -> int | None:
+    def relate(self, asset: Asset, given: Relations, optional: bool = False, as_stored: bool = False) -> int | None:
         """Returns the mask of the keys listed, or None if an optional asset was absent and may yet appear."""
         is_whole = True
         wanted: dict[RelationKey, dict[str, Asset]] = {}
@@ -108,14 +116,15 @@ class Characteristics:
         mask = 0
         for key, others in wanted.items():
             mask |= key.bit
-            self._list(asset, key, others)
+            self._list(asset, key, others, as_stored)
         return mask if is_whole else None
 
-    def _list(self, asset: Asset, key: RelationKey, others: dict[str, Asset]) -> None:
+    def _list(self, asset: Asset, key: RelationKey, others: dict[str, Asset], as_stored: bool) -> None:
         ends = self._draft.relations.ends(asset.id, key)
         for other in others.values():
             if not ends.get(other.id):
-                self._check_fit(asset, key, other)
+                if not as_stored:
+                    self._check_fit(asset, key, other)
                 self._draft.flip(asset.id, key, other.id, True)
         if len(ends) > len(others) and self._options.relations_action == "REPLACE":
             self._draft.unrelate(asset.id, key, sorted(ends.keys() - others.keys()))

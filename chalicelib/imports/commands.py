@@ -121,6 +121,8 @@ class AssetCommand(BaseCommand, frozen=True, tag="Asset"):
     on_create_only: tuple[Literal["name", "displayName", "domain", "type", "status"], ...] = ()
     # A listed asset that is not in the catalog is left out, instead of failing the command.
     optional_relations: bool = False
+    # Set by exports where values or relations no longer meet their types' rules, which are then not checked.
+    as_stored: bool = False
 
 
 class MappingCommand(BaseCommand, frozen=True, tag="Mapping"):
@@ -145,6 +147,7 @@ class ComplexRelationCommand(BaseCommand, frozen=True, tag="Complex Relation"):
     complex_relation_type: TypeRef | None = None
     relations: Relations | None = None
     attributes: AttributeValues | None = None
+    as_stored: bool = False
 
 
 class KeepCommand(BaseCommand, frozen=True, tag="Keep"):

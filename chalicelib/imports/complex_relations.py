@@ -19,22 +19,23 @@ def apply_complex_relation(
 ) -> None:
     draft, identifier = references.draft, command.identifier
     identifying = _legs(references, identifier.relations or {})
-    given = _legs(references, command.relations or {})
+    given = _legs(references, command.relations or {}, command.as_stored)
     if identifying.keys() & given.keys():
         raise Invalid("A leg that identifies the complex relation cannot be among its relations too.")
     held = find_complex_relation(references, identifier) or _new(command, references, identifying)
     legs = {leg.id: leg for leg in draft.metamodel.require(ComplexRelationType, held.type).legs}
     if stray := (identifying | given).keys() - legs.keys():
         raise Invalid(f"{draft.metamodel.name_of(held.type)!r} has no leg {min(stray)}.")
-    draft.put(replace(held, attributes=characteristics.attributes(held.attributes, command.attributes or {})))
+    attributes = characteristics.attributes(held.attributes, command.attributes or {}, command.as_stored)
+    draft.put(replace(held, attributes=attributes))
     for leg_id, assets in (identifying | given).items():
         key = relation_key(leg_id, "TARGET")
         draft.relate(held.id, key, assets)
         if options.relations_action == "REPLACE":
             draft.unrelate(held.id, key, sorted(set(draft.relations.listed(held.id, key)) - set(assets)))
-    for leg in legs.values():
+    for leg in () if command.as_stored else legs.values():
         count = len(draft.relations.listed(held.id, relation_key(leg.id, "TARGET")))
-        if count < leg.min or (leg.max is not None and count > leg.max):
+        if not leg.takes(count):
             raise Invalid(f"The leg {leg.role!r} takes {leg.min} to {leg.max or 'any number of'} assets, not {count}.")
 
 
@@ -73,13 +74,13 @@ def _new(command: ComplexRelationCommand, references: References, identifying: L
     return ComplexRelation(id=references.draft.new_id((kind, mapping.id)), type=kind, mappings=(mapping,))
 
 
-def _legs(references: References, given: Relations) -> Legs:
+def _legs(references: References, given: Relations, as_stored: bool = False) -> Legs:
     metamodel = references.draft.metamodel
     legs: Legs = {}
     for text, refs in given.items():
         leg = _leg(references, text)
         for asset in (references.require(Asset, ref) for ref in refs):
-            if leg.asset_type not in metamodel.lineage(asset.type):
+            if leg.asset_type not in metamodel.lineage(asset.type) and not as_stored:
                 expected = metamodel.name_of(leg.asset_type)
                 raise Invalid(f"The leg {leg.role!r} takes assets of type {expected}, which {asset.name!r} is not.")
             legs.setdefault(leg.id, []).append(asset.id)

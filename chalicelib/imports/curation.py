@@ -71,7 +71,7 @@ def store_values(draft: Draft, asset_id: str, entry: AttributeType, values: Sequ
 def set_relations(draft: Draft, asset_id: str, key: str, others: Iterable[str]) -> None:
     """Makes these the assets listed under a relation key, spelt as in an import."""
     refs = [AssetRef(id=draft.require(Asset, other).id) for other in others]
-    _characteristics(draft).relate(draft.require(Asset, asset_id), {key: refs}, optional=False)
+    _characteristics(draft).relate(draft.require(Asset, asset_id), {key: refs})
 
 
 def set_responsibility(draft: Draft, resource_id: str, role: str, holders: Iterable[str]) -> Governed:

@@ -19,10 +19,12 @@ from chalicelib.catalog.resources import (
     ComplexRelationType,
     Domain,
     Governed,
+    Leg,
     Mapped,
+    RelationType,
     UserGroup,
 )
-from chalicelib.catalog.values import as_given
+from chalicelib.catalog.values import as_given, still_fit
 from chalicelib.imports.commands import (
     AssetCommand,
     AssetRef,
@@ -104,25 +106,30 @@ class Export:
                 attributes=self._attributes(held.attributes),
                 tags=list(held.tags) or None,
                 responsibilities=self._holders(held),
+                as_stored=not self._values_fit(held.attributes),
             )
             yield from _mappings(held)
 
     def _relations(self, assets: list[Asset]) -> Iterator[Command]:
-        for asset_id, targets in self._targets([asset.id for asset in assets]).items():
+        for asset, targets in zip(assets, self._targets([asset.id for asset in assets]).values(), strict=True):
             inside = {key: kept for key, ends in targets.items() if (kept := list(filter(self._is_inside, ends)))}
             if inside:
-                yield AssetCommand(AssetRef(id=asset_id), relations=self._listed(inside))
+                fits = all(self._relation_fits(asset, kind, ends) for kind, ends in inside.items())
+                yield AssetCommand(AssetRef(id=asset.id), relations=self._listed(inside), as_stored=not fits)
 
     def _complex_relations(self, found: list[ComplexRelation]) -> Iterator[Command]:
         targets = self._targets([held.id for held in found])
         for held in found:
             legs, kind = targets[held.id], self._metamodel.require(ComplexRelationType, held.type)
-            # One that has lost an asset that it needs cannot be made again.
-            is_whole = all(len(legs.get(leg.id, ())) >= leg.min for leg in kind.legs)
-            if is_whole and all(self._is_inside(end) for ends in legs.values() for end in ends):
-                attributes = self._attributes(held.attributes)
+            legs_fit = all(self._leg_fits(leg, legs.get(leg.id, [])) for leg in kind.legs)
+            domains = {end.domain for ends in legs.values() for end in ends}
+            if self._domain is None or domains == {self._domain.id}:
                 yield ComplexRelationCommand(
-                    ComplexRelationRef(id=held.id), self._type(held.type), self._listed(legs), attributes
+                    ComplexRelationRef(id=held.id),
+                    self._type(held.type),
+                    self._listed(legs),
+                    self._attributes(held.attributes),
+                    as_stored=not (legs_fit and self._values_fit(held.attributes)),
                 )
                 yield from _mappings(held)
 
@@ -138,6 +145,19 @@ class Export:
 
     def _is_inside(self, asset: Asset) -> bool:
         return self._domain is None or asset.domain == self._domain.id
+
+    def _values_fit(self, attributes: Attributes) -> bool:
+        return all(still_fit(self._metamodel.require(AttributeType, kind), held) for kind, held in attributes.items())
+
+    def _relation_fits(self, source: Asset, relation_type: str, targets: list[Asset]) -> bool:
+        kind = self._metamodel.require(RelationType, relation_type)
+        return self._are_of_type([source], kind.source) and self._are_of_type(targets, kind.target)
+
+    def _leg_fits(self, leg: Leg, assets: list[Asset]) -> bool:
+        return leg.takes(len(assets)) and self._are_of_type(assets, leg.asset_type)
+
+    def _are_of_type(self, assets: list[Asset], asset_type: str) -> bool:
+        return all(asset_type in self._metamodel.lineage(held) for held in {asset.type for asset in assets})
 
     def _listed(self, targets: dict[str, list[Asset]]) -> Relations:
         return {f"{kind}:TARGET": [AssetRef(id=end.id) for end in ends] for kind, ends in targets.items()}

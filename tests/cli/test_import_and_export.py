@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from chalicelib.cli.exports import domain_id, write_csv, write_json
 from chalicelib.cli.main import load_commands
+from chalicelib.cli.service import Refused
 from tests.support.client import IMPORT, outcome
 from tests.support.commands import CONTAINERS, asset, column
 from tests.support.homes import embedded_home
@@ -67,6 +68,49 @@ def test_an_export_loads_into_an_empty_store_as_the_same_catalog(full, api):
     assert outcome(api.load(file)) == "COMPLETED/SUCCESS"
     assert catalog(api) == catalog(full)
     assert json.loads(exported(write_json, api))[1:] == json.loads(file)[1:]
+
+
+def _retype_board(api):
+    api.load([{"resourceType": "Asset", "identifier": {"id": api.assets()["Board"]["id"]}, "type": {"name": "Table"}}])
+
+
+def _leg(number, role):
+    return {"id": uuid(number), "role": role, "assetTypeId": uuid(3)}
+
+
+def _change(collection, number, **fields):
+    return lambda api: api.call("PATCH", f"/rest/2.0/{collection}/{uuid(number)}", body=fields)
+
+
+@pytest.mark.parametrize(
+    "outgrow",
+    [
+        _retype_board,
+        lambda api: api.call("DELETE", f"/rest/2.0/assets/{api.assets()['Board']['id']}"),
+        _change("attributeTypes", 6, allowedValues=["daily"]),
+        _change("relationTypes", 7, targetTypeId=uuid(3)),
+        _change("complexRelationTypes", 8, legTypes=[_leg(81, "from"), _leg(82, "to")]),
+    ],
+    ids=["asset retyped", "leg's asset removed", "value no longer allowed", "end narrowed", "legs narrowed"],
+)
+def test_an_export_keeps_what_no_longer_meets_its_types_rules(full, embedded, outgrow):
+    assert b"asStored" not in exported(write_json, full)
+    outgrow(full)
+    file = exported(write_json, full)
+
+    assert outcome(embedded.api.load(file.replace(b'"asStored": true', b'"asStored": false'))) == "ERROR/FAILURE"
+    assert outcome(embedded.api.load(file)) == "COMPLETED/SUCCESS"
+    assert catalog(embedded.api) == catalog(full)
+
+
+def test_a_leg_in_use_cannot_be_dropped_from_its_type(full):
+    drop_leg = _change("complexRelationTypes", 8, legTypes=[_leg(81, "from")])
+    with pytest.raises(Refused, match="The leg 'to' of 'Handover' is used by"):
+        drop_leg(full)
+
+    (handover,) = full.results("/rest/2.0/complexRelations")
+    full.call("DELETE", f"/rest/2.0/complexRelations/{handover['id']}")
+    assert len(drop_leg(full)["legTypes"]) == 1
 
 
 def test_an_export_of_one_domain_leaves_out_what_reaches_beyond_it(full, embedded):
