@@ -4,18 +4,16 @@ Reports, history, recovery and undo all read this one object.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from chalicelib.catalog.relations import Relation
-from chalicelib.catalog.resources import Asset, Community, Domain, Resource, Type
+from chalicelib.catalog.resources import Asset, Community, ComplexRelation, Domain, Resource, Type
 from chalicelib.ports.blobs import Blobs
 
 PART_CHANGES = 5000
-_DEPENDED_ON = (Community, Domain, Type)
 ChangeKind = Literal["added", "updated", "missing", "restored", "removed"]
 
 
@@ -102,8 +100,7 @@ class Changeset(msgspec.Struct, omit_defaults=True):
 
     def add(self, blobs: Blobs, changes: Sequence[Change], stamp: Stamp) -> None:
         # What assets depend on gets parts of its own, so that applying can stop if one of those is lost.
-        for _, run in groupby(sorted(changes, key=_rank), _rank):
-            alike = list(run)
+        for alike in _stages(changes):
             for start in range(0, len(alike), PART_CHANGES):
                 blobs.put(part_blob(self.version(self.parts)), _encode([stamp, *alike[start : start + PART_CHANGES]]))
                 self.parts += 1
@@ -124,11 +121,15 @@ class Changeset(msgspec.Struct, omit_defaults=True):
             yield from self.changes_in(blobs, part)
 
 
-def _rank(change: Change) -> int:
+def _stages(changes: Sequence[Change]) -> tuple[list[Change], ...]:
     """Containers come before their assets, and go after them."""
-    if isinstance(change.after or change.before, _DEPENDED_ON):
-        return 0 if change.after else 2
-    return 1
+    coming, contents, going = stages = list[Change](), list[Change](), list[Change]()
+    for change in changes:
+        if type(change.after or change.before) in (Asset, ComplexRelation):
+            contents.append(change)
+        else:
+            (coming if change.after else going).append(change)
+    return stages
 
 
 def part_blob(version: str) -> str:

@@ -140,7 +140,6 @@ class Draft:
         return changes
 
     def _touch(self, resource_id: str, mask: int) -> None:
-
         self.touched[resource_id] = self.touched.get(resource_id, 0) | mask
         if self.on_touch:
             self.on_touch(resource_id, mask)

@@ -2,7 +2,7 @@
 
 import re
 
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
@@ -12,12 +12,18 @@ def is_uuid(text: str) -> bool:
 
 
 def derived_id(parent: str, name: str) -> str:
-    return _as_uuid(xxh3_128_hexdigest(f"{len(parent)}:{parent}{name}".encode()))
+    """Siblings, such as a table's columns, share the first four digits. See `partition_of`."""
+    family = xxh3_64_hexdigest((parent + (name.rpartition(">")[0] or name)).encode())
+    own = xxh3_128_hexdigest(f"{len(parent)}:{parent}{name}".encode())
+    return f"{family[:4]}{own[4:8]}-{own[8:12]}-{own[12:16]}-{own[16:20]}-{own[20:]}"
 
 
 def partition_of(resource_id: str) -> str:
-    """The partition that holds a resource with its relations. Given ids often share a prefix, hence the hash."""
-    return xxh3_128_hexdigest(resource_id.encode())[:20]
+    """The partition that holds a resource with its relations.
+
+    Siblings are written together, so theirs start alike and share pages in SQLite. DynamoDB spreads them anyway.
+    """
+    return resource_id[:4] + xxh3_64_hexdigest(resource_id.encode())
 
 
 def member_id(resource_id: str, member: str) -> str:

@@ -34,7 +34,7 @@ class Snapshot:
             self.versions[keys[key]] = row.version
 
     def load_names(self, names: Iterable[Name]) -> None:
-        slots = {name: derived_id(*name) for name in set(names) if name not in self.holders}
+        slots = {name: derived_id(*name) for name in dict.fromkeys(names) if name not in self.holders}
         self.slots.update(slots)
         self.load(slot for name, slot in slots.items() if not name[0].startswith(EXTERNAL))
         aliased = {}

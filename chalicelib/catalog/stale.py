@@ -64,17 +64,16 @@ def leave_marks(ports: Ports, changes: Sequence[Change], writer: str | None) -> 
 
 
 def _owners(resource: object) -> tuple[str, ...]:
-    return resource.owners if isinstance(resource, Asset) else ()
+    return resource.owners if type(resource) is Asset else ()
 
 
 def _other_owners(ports: Ports, changes: Sequence[Change], writer: str | None) -> dict[str, set[str]]:
-    owners = {change.id: _owners(change.before) + _owners(change.after) for change in changes}
-    ends = {
-        end
-        for change in changes
-        for relation in change.gained + change.lost + change.neighbours
-        for end in (relation.source, relation.target)
-    }
+    owners, ends = {}, set()
+    for change in changes:
+        owners[change.id] = _owners(change.before) + _owners(change.after)
+        for relation in change.gained + change.lost + change.neighbours:
+            ends.add(relation.source)
+            ends.add(relation.target)
     owners |= {end: _owners(resource) for end, resource in read_resources(ports, ends.difference(owners)).items()}
     usual = ((), (writer,), (writer, writer))
     return {

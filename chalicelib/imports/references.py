@@ -98,7 +98,8 @@ class References:
     def prefetch(self, refs: Iterable[Ref]) -> None:
         """Reads in bulk what would otherwise be read one at a time."""
         keys: list[Name | str] = []
-        for ref in set(refs):
+        # In the order given, unlike a set's, which would jump about in memory.
+        for ref in dict.fromkeys(refs):
             try:
                 keys.append(self.key(ref))
             except Invalid:  # Reported when the command is applied.

@@ -107,7 +107,11 @@ def check_limits(rows: Iterable[Row]) -> None:
 
 
 def check_transaction(swaps: Sequence[Swap]) -> None:
-    if len(swaps) > MAX_TRANSACTION_ROWS or len({swap.key for swap in swaps}) < len(swaps):
+    keys, size = set(), 0
+    for swap in swaps:
+        keys.add(swap.key)
+        size += len(swap.row.body) if swap.row else 0
+    if len(swaps) > MAX_TRANSACTION_ROWS or len(keys) < len(swaps):
         raise ValueError(f"A transaction names at most {MAX_TRANSACTION_ROWS} rows, each once")
-    if sum(len(swap.row.body) for swap in swaps if swap.row) > MAX_TRANSACTION_BYTES:
+    if size > MAX_TRANSACTION_BYTES:
         raise ValueError(f"A transaction holds at most {MAX_TRANSACTION_BYTES} bytes")

@@ -27,6 +27,7 @@ _SCHEMA = [
         for column in _FACET_COLUMNS
     ),
 ]
+# Larger pages or more frequent checkpoints save little on sibling names, and cost much on unrelated ones.
 _SETTINGS = """
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
@@ -35,12 +36,13 @@ _SETTINGS = """
     PRAGMA wal_autocheckpoint = 30000;
     PRAGMA journal_size_limit = 268435456;
 """
-_WRITER_CACHE_KIB = 32_768
+_WRITER_CACHE_KIB = 16_384
 _LOCK_WAIT_SECONDS = 60
 # Up to this many entries, opening each row beats reading the whole of the index that holds the text.
 _NARROW = 50_000
 _RANGE_PAGE = 500
-_ROWS_PER_STATEMENT = 50
+# Few sizes, so that each statement is compiled once.
+_STATEMENT_ROWS = (512, 64, 8, 1)
 
 
 class SqliteRows:
@@ -109,7 +111,7 @@ class SqliteRows:
                 _write(database, puts, deletes)
 
     def together(self) -> AbstractContextManager[object]:
-        # Keys are hashes, so each commit rewrites pages all over their index.
+        # Each commit rewrites pages all over the indexes.
         return self._writing()
 
     def find(
@@ -206,9 +208,11 @@ def _write(database: sqlite3.Connection, puts: Collection[Row], deletes: Collect
             values = (*row.key, row.version, bytearray(row.body), listing.order, listing.text or "", *listing.facets)
         shapes[len(values)] += values
     for width, flat in shapes.items():
-        for start in range(0, len(flat), width * _ROWS_PER_STATEMENT):
-            piece = flat[start : start + width * _ROWS_PER_STATEMENT]
-            database.execute(_insertion(width, len(piece) // width), piece)
+        start = 0
+        for count in _STATEMENT_ROWS:
+            while start + width * count <= len(flat):
+                database.execute(_insertion(width, count), flat[start : start + width * count])
+                start += width * count
     database.executemany("DELETE FROM rows WHERE pk = ? AND sk = ?", deletes)
 
 
