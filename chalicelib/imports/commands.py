@@ -172,7 +172,7 @@ class CommandFile(msgspec.Struct):
 
 
 def merge(commands: Sequence[C]) -> C:
-    """Commands for one resource as one: lists accumulate, and otherwise the later value wins."""
+    """Commands for one resource as one: lists accumulate, flags stay set, and otherwise the later value wins."""
     fields: dict[str, Any] = {}
     for command in commands:
         for name, value in msgspec.structs.asdict(command).items():
@@ -182,6 +182,6 @@ def merge(commands: Sequence[C]) -> C:
                     combined.setdefault(key, []).extend(items)
             elif isinstance(value, list):
                 fields.setdefault(name, []).extend(value)
-            elif value not in (None, ()):
+            elif value not in (None, ()) and value is not False:
                 fields[name] = value
     return type(commands[0])(**fields)

@@ -103,6 +103,16 @@ def test_an_export_keeps_what_no_longer_meets_its_types_rules(full, embedded, ou
     assert catalog(embedded.api) == catalog(full)
 
 
+def test_a_value_stays_as_stored_when_its_assets_relations_follow_at_once(embedded):
+    embedded.api.post("/v1/metamodel", {"results": OWN_TYPES})
+    report = asset("r", "Report")
+    outgrown = report | {"attributes": {uuid(6): [{"values": ["hourly"]}]}, "asStored": True}
+    related = report | {"relations": {f"{uuid(7)}:TARGET": [report["identifier"]]}}
+
+    assert outcome(embedded.api.load([*CONTAINERS, outgrown, related])) == "COMPLETED/SUCCESS"
+    assert embedded.api.attributes("r") == {"Type": [["hourly"]]}
+
+
 def test_a_leg_in_use_cannot_be_dropped_from_its_type(full):
     drop_leg = _change("complexRelationTypes", 8, legTypes=[_leg(81, "from")])
     with pytest.raises(Refused, match="The leg 'to' of 'Handover' is used by"):
