@@ -59,7 +59,7 @@ class Mapped(Stored, frozen=True, kw_only=True):
     mappings: tuple[Mapping, ...] = ()
 
     def names(self) -> tuple[Name, ...]:
-        return tuple(mapping.name for mapping in self.mappings)
+        return tuple([mapping.name for mapping in self.mappings])
 
 
 class Governed(Mapped, frozen=True, kw_only=True):
@@ -73,10 +73,8 @@ class Governed(Mapped, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def names(self) -> tuple[Name, ...]:
-        names: tuple[Name, ...] = ((self.scope, self.name),)
-        for mapping in self.mappings:
-            names += (mapping.name,)
-        return names
+        own = ((self.scope, self.name),)
+        return own + Mapped.names(self) if self.mappings else own
 
 
 class Community(Governed, frozen=True, kw_only=True):

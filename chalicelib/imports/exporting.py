@@ -111,8 +111,10 @@ class Export:
             yield from _mappings(held)
 
     def _relations(self, assets: list[Asset]) -> Iterator[Command]:
-        for asset, targets in zip(assets, self._targets([asset.id for asset in assets]).values(), strict=True):
-            inside = {key: kept for key, ends in targets.items() if (kept := list(filter(self._is_inside, ends)))}
+        targets = self._targets([asset.id for asset in assets])
+        for asset in assets:
+            own = targets[asset.id]
+            inside = {key: kept for key, ends in own.items() if (kept := list(filter(self._is_inside, ends)))}
             if inside:
                 fits = all(self._relation_fits(asset, kind, ends) for kind, ends in inside.items())
                 yield AssetCommand(AssetRef(id=asset.id), relations=self._listed(inside), as_stored=not fits)
